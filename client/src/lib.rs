@@ -1,0 +1,1 @@
+//! The typed client of the Confab service, and the hook shim.

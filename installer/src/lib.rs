@@ -1,0 +1,1 @@
+//! Confab's changes to other programs' files.

@@ -1,0 +1,134 @@
+//! Reads a hook payload. The agents send the same facts under different names.
+
+use std::{borrow::Cow, collections::HashMap, path::PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use crate::Agent;
+
+const MAX_ID_BYTES: usize = 128;
+
+/// A payload's top-level fields. Each is decoded only when asked for, so that megabytes of tool
+/// output cost one scan and an odd field never spoils the others.
+#[derive(Debug)]
+pub struct Payload<'a> {
+    fields: HashMap<Cow<'a, str>, &'a RawValue>,
+}
+
+#[derive(Debug)]
+pub struct ToolCall<'a> {
+    /// The agent's own name for the tool.
+    pub name: String,
+    pub input: Option<&'a RawValue>,
+    /// Present after the call. Its shape is the agent's own.
+    pub output: Option<&'a RawValue>,
+}
+
+impl<'a> Payload<'a> {
+    /// Turns stdin into the text that [`Self::parse`] borrows from.
+    pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+        String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))
+    }
+
+    pub fn parse(text: &'a str) -> Option<Self> {
+        Some(Self { fields: serde_json::from_str(text).ok()? })
+    }
+
+    /// The agent that really sent this. Cursor and Copilot also run Claude Code's hooks.
+    pub fn sender(&self, declared: Agent) -> Agent {
+        match declared {
+            Agent::ClaudeCode if self.fields.contains_key("cursor_version") => Agent::Cursor,
+            Agent::ClaudeCode if self.fields.contains_key("timestamp") => Agent::Copilot,
+            declared => declared,
+        }
+    }
+
+    /// The id of the session, or of its root where a subagent's payload names one.
+    pub fn session_id(&self) -> Option<String> {
+        let names =
+            ["parentAgentId", "root_session_id", "session_id", "conversation_id", "sessionId"];
+        self.text(&names).filter(|id| is_plain_id(id))
+    }
+
+    pub fn is_from_subagent(&self) -> bool {
+        self.text(&["agent_id", "agentId", "root_session_id"]).is_some()
+    }
+
+    pub fn transcript_path(&self) -> Option<PathBuf> {
+        self.text(&["transcript_path", "transcriptPath"]).map(PathBuf::from)
+    }
+
+    pub fn cwd(&self) -> Option<PathBuf> {
+        let first_root = || self.field::<Vec<String>>("workspace_roots")?.into_iter().next();
+        self.text(&["cwd"]).or_else(first_root).map(PathBuf::from).filter(|dir| dir.is_absolute())
+    }
+
+    pub fn prompt(&self) -> Option<String> {
+        self.text(&["prompt"])
+    }
+
+    pub fn tool(&self) -> Option<ToolCall<'a>> {
+        Some(ToolCall {
+            name: self.text(&["tool_name", "toolName"])?,
+            input: self.raw(&["tool_input", "toolArgs"]),
+            output: self.raw(&["tool_response", "tool_output", "toolResult", "tool_result"]),
+        })
+    }
+
+    /// The first of `names` that holds a string which is not empty.
+    pub fn text(&self, names: &[&str]) -> Option<String> {
+        names.iter().filter_map(|name| self.field::<String>(name)).find(|text| !text.is_empty())
+    }
+
+    pub fn field<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.fields.get(name)?.get()).ok()
+    }
+
+    fn raw(&self, names: &[&str]) -> Option<&'a RawValue> {
+        names.iter().find_map(|name| self.fields.get(*name).copied())
+    }
+}
+
+impl ToolCall<'_> {
+    /// The command line, if this is a call of the agent's shell tool.
+    pub fn shell_command(&self) -> Option<String> {
+        let is_shell = ["bash", "shell", "run_shell_command"]
+            .iter()
+            .any(|name| self.name.eq_ignore_ascii_case(name));
+        is_shell.then(|| Payload::parse(self.input?.get())?.text(&["command"]))?
+    }
+}
+
+/// Ids end up in file names and URLs.
+fn is_plain_id(id: &str) -> bool {
+    id.len() <= MAX_ID_BYTES && id.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_odd_field_spoils_no_other() {
+        let text = Payload::decode(
+            b"\xef\xbb\xbf{\"prompt\":\"\\ud83d \xff\",\"cwd\":7,\"sessionId\":\"a\"}",
+        );
+        let payload = Payload::parse(&text).unwrap();
+        assert_eq!((payload.session_id().as_deref(), payload.cwd()), (Some("a"), None));
+    }
+
+    #[test]
+    fn an_id_that_could_be_a_path_is_refused() {
+        assert_eq!(Payload::parse(r#"{"session_id":"../x"}"#).unwrap().session_id(), None);
+    }
+
+    #[test]
+    fn cursor_is_recognised_behind_claude_codes_hook() {
+        let text =
+            r#"{"cursor_version":"1","conversation_id":"c","cwd":"","workspace_roots":["/p"]}"#;
+        let payload = Payload::parse(text).unwrap();
+        assert_eq!(payload.sender(Agent::ClaudeCode), Agent::Cursor);
+        assert_eq!(payload.cwd(), Some("/p".into()));
+    }
+}

@@ -1,0 +1,40 @@
+//! What Confab's programs agree on: the gRPC schema, the agents' names and hook dialects, the
+//! config file, and where the socket, the spool and the archive lie.
+//!
+//! The hook shim links this crate, so nothing here may need SQLite, TLS or a regex engine.
+
+mod agent;
+pub mod config;
+mod folder;
+pub mod hook;
+mod paths;
+pub mod private;
+mod repository;
+pub mod spool;
+
+pub use agent::Agent;
+pub use folder::{Environment, Folder};
+pub use paths::Paths;
+pub use repository::Repository;
+
+/// The version of all three programs.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Milliseconds since the Unix epoch: the one way a time is stored or sent.
+pub type Millis = i64;
+
+pub fn now() -> Millis {
+    millis(std::time::SystemTime::now())
+}
+
+pub fn millis(time: std::time::SystemTime) -> Millis {
+    time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
+}
+
+/// The messages and services in `schema/`.
+pub mod rpc {
+    tonic::include_proto!("confab.v1");
+
+    /// The largest message that either side accepts: a hook payload and its envelope.
+    pub const MAX_MESSAGE_BYTES: usize = crate::hook::MAX_PAYLOAD_BYTES + (1 << 20);
+}

@@ -1,0 +1,52 @@
+//! Where each agent keeps its sessions, and how to read them.
+//!
+//! One module for each agent implements [`Format`], and [`format`] is the only registry. Nothing
+//! outside this crate branches on an agent's name. This crate reads the agents' files and never
+//! writes them.
+
+mod conversation;
+mod source;
+
+use std::path::{Path, PathBuf};
+
+use confab_proto::{Agent, Folder};
+pub use conversation::{Carry, Entry, EntryKind, Facts, Item, Title, TitleRank, Usage};
+pub use source::{Content, Finding, Role, Rows, RowsBatch, Source, StreamSpec};
+
+pub trait Format: Sync {
+    /// Whether the backend has a provider of this agent's name.
+    fn uploads(&self) -> bool;
+
+    /// The folders to walk and the files to inspect to find all history. They need not exist.
+    /// Capture reads nothing outside them.
+    fn roots(&self, folder: &Folder) -> Vec<PathBuf>;
+
+    /// Where one session's files lie or will appear: a few files or small folders, which are
+    /// walked on each hook and polled while the session is live. `transcript` is the hook's
+    /// claim, which may be absent or wrong.
+    fn session_paths(&self, folder: &Folder, id: &str, transcript: Option<&Path>) -> Vec<PathBuf>;
+
+    /// What the regular file at `path`, under one of the roots, holds. It is asked again whenever
+    /// the file changes, so it reads as little as it can. Nothing, for a file that is not ours or
+    /// cannot be placed yet; an error, for a session in a format that we cannot read.
+    fn inspect(&self, folder: &Folder, path: &Path) -> anyhow::Result<Vec<Finding>>;
+
+    /// Adds what one record says to `items`. A record is a line without its newline, or a whole
+    /// [`Content::Document`]. One that is broken or unknown adds nothing.
+    fn read(&self, record: &[u8], carry: &mut Carry, items: &mut Vec<Item>);
+
+    /// Bytes that every record with a title holds. Capture reads only those records, besides the
+    /// first and the last ones.
+    fn title_markers(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether the agent takes this line back while it is the file's last.
+    fn is_provisional(&self, _line: &[u8]) -> bool {
+        false
+    }
+}
+
+pub fn format(agent: Agent) -> &'static dyn Format {
+    unimplemented!("{agent}")
+}

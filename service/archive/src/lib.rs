@@ -1,0 +1,1 @@
+//! The local archive: original bytes, compressed, in SQLite.

@@ -1,0 +1,1 @@
+//! Finds secrets in transcript text and replaces them in place.

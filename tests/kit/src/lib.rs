@@ -1,0 +1,1 @@
+//! A scratch home and a stand-in backend for tests and benchmarks.

@@ -11,7 +11,7 @@ mod payload;
 pub use answer::Answer;
 pub use event::Event;
 pub use notice::{Binding, Notice};
-pub use payload::{Payload, ToolCall};
+pub use payload::{Payload, ToolCall, is_plain_id};
 
 /// A larger payload gets the neutral answer. File events still lead to its session's capture.
 pub const MAX_PAYLOAD_BYTES: usize = 16 << 20;

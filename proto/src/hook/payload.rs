@@ -101,8 +101,9 @@ impl ToolCall<'_> {
 }
 
 /// Ids end up in file names and URLs.
-fn is_plain_id(id: &str) -> bool {
-    id.len() <= MAX_ID_BYTES && id.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+pub fn is_plain_id(id: &str) -> bool {
+    (1..=MAX_ID_BYTES).contains(&id.len())
+        && id.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
 }
 
 #[cfg(test)]

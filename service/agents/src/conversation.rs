@@ -86,6 +86,13 @@ pub enum TitleRank {
     Chosen,
 }
 
+impl Title {
+    /// A blank text is no title.
+    pub(crate) fn new(text: impl Into<String>, rank: TitleRank) -> Option<Self> {
+        Some(Self { text: text.into(), rank }).filter(|title| !title.text.trim().is_empty())
+    }
+}
+
 impl Facts {
     /// Takes in facts that were learnt later.
     pub fn merge(&mut self, later: Self) {

@@ -4,7 +4,11 @@
 //! outside this crate branches on an agent's name. This crate reads the agents' files and never
 //! writes them.
 
+mod claude_code;
 mod conversation;
+mod files;
+mod json;
+mod recorder;
 mod source;
 
 use std::path::{Path, PathBuf};
@@ -45,8 +49,41 @@ pub trait Format: Sync {
     fn is_provisional(&self, _line: &[u8]) -> bool {
         false
     }
+
+    /// The command that resumes a session, given its id as one more argument.
+    fn resume_command(&self) -> &'static [&'static str];
 }
 
 pub fn format(agent: Agent) -> &'static dyn Format {
-    unimplemented!("{agent}")
+    match agent {
+        Agent::ClaudeCode => &claude_code::ClaudeCode,
+        _ => &Unread,
+    }
+}
+
+/// An agent whose sessions are not read.
+struct Unread;
+
+impl Format for Unread {
+    fn uploads(&self) -> bool {
+        false
+    }
+
+    fn roots(&self, _: &Folder) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn session_paths(&self, _: &Folder, _: &str, _: Option<&Path>) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn inspect(&self, _: &Folder, _: &Path) -> anyhow::Result<Vec<Finding>> {
+        Ok(Vec::new())
+    }
+
+    fn read(&self, _: &[u8], _: &mut Carry, _: &mut Vec<Item>) {}
+
+    fn resume_command(&self) -> &'static [&'static str] {
+        &[]
+    }
 }

@@ -1,6 +1,6 @@
 //! What an agent's files hold, in the terms that capture and upload work with.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,12 @@ pub struct Finding {
     pub facts: Facts,
 }
 
+impl Finding {
+    pub(crate) fn of(session_id: impl Into<String>, source: Source) -> Self {
+        Self { session_id: session_id.into(), sources: vec![source], facts: Facts::default() }
+    }
+}
+
 /// A file, or a set of rows, to archive.
 #[derive(Debug)]
 pub struct Source {
@@ -26,6 +32,17 @@ pub struct Source {
     pub part: String,
     pub path: PathBuf,
     pub content: Content,
+}
+
+impl Source {
+    /// The only part of its stream.
+    pub(crate) fn new(stream: StreamSpec, path: &Path, content: Content) -> Self {
+        Self { part: stream.name.clone(), stream, path: path.into(), content }
+    }
+
+    pub(crate) fn lines(stream: StreamSpec, path: &Path) -> Self {
+        Self::new(stream, path, Content::PLAIN_LINES)
+    }
 }
 
 #[derive(Debug)]
@@ -58,6 +75,20 @@ pub struct StreamSpec {
     pub capability: Option<String>,
     /// Fields to add to a chunk's `metadata`, such as `codex_rollout`.
     pub metadata: Option<serde_json::Value>,
+}
+
+impl StreamSpec {
+    pub(crate) fn new(name: impl Into<String>, role: Role) -> Self {
+        Self { name: name.into(), role, subagent_id: None, capability: None, metadata: None }
+    }
+
+    pub(crate) fn transcript(name: impl Into<String>) -> Self {
+        Self::new(name, Role::Transcript)
+    }
+
+    pub(crate) fn subagent(name: impl Into<String>, id: &str) -> Self {
+        Self { subagent_id: Some(id.into()), ..Self::new(name, Role::Subagent) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,13 +5,21 @@
 
 mod answer;
 mod event;
+mod files;
 mod notice;
 mod payload;
+mod tool;
 
-pub use answer::Answer;
+pub use answer::{Answer, carries_context};
 pub use event::Event;
+pub use files::HookFiles;
 pub use notice::{Binding, Notice};
-pub use payload::{Payload, ToolCall, is_plain_id};
+pub use payload::{Payload, is_plain_id};
+pub use tool::ToolCall;
 
 /// A larger payload gets the neutral answer. File events still lead to its session's capture.
 pub const MAX_PAYLOAD_BYTES: usize = 16 << 20;
+
+/// The time that the user's hooks for one event have in all. The agents are set to wait longer,
+/// because one that gives up on a gate lets the call through.
+pub const USER_HOOKS_SECONDS: u64 = 600;

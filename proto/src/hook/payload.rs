@@ -1,10 +1,11 @@
 //! Reads a hook payload. The agents send the same facts under different names.
 
-use std::{borrow::Cow, collections::HashMap, path::PathBuf};
+use std::{borrow::Cow, collections::HashMap, fmt, path::PathBuf};
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Deserializer, Visitor};
 use serde_json::value::RawValue;
 
+use super::ToolCall;
 use crate::Agent;
 
 const MAX_ID_BYTES: usize = 128;
@@ -14,15 +15,6 @@ const MAX_ID_BYTES: usize = 128;
 #[derive(Debug)]
 pub struct Payload<'a> {
     fields: HashMap<Cow<'a, str>, &'a RawValue>,
-}
-
-#[derive(Debug)]
-pub struct ToolCall<'a> {
-    /// The agent's own name for the tool.
-    pub name: String,
-    pub input: Option<&'a RawValue>,
-    /// Present after the call. Its shape is the agent's own.
-    pub output: Option<&'a RawValue>,
 }
 
 impl<'a> Payload<'a> {
@@ -55,6 +47,25 @@ impl<'a> Payload<'a> {
         self.text(&["agent_id", "agentId", "root_session_id"]).is_some()
     }
 
+    /// Whether this is the event that Claude Code sends in place of PostToolUse when a call fails.
+    pub fn is_after_failure(&self) -> bool {
+        self.text(&["hook_event_name"]).is_some_and(|name| name == "PostToolUseFailure")
+    }
+
+    /// Whether this Stop repeats an earlier one, after which another hook made the turn go on.
+    pub fn is_repeated_stop(&self) -> bool {
+        self.field("stop_hook_active") == Some(true) || self.field::<u64>("loop_count") > Some(0)
+    }
+
+    /// Whether this Stop ends a turn that the user cancelled. Most agents send none then.
+    pub fn is_cancelled_turn(&self) -> bool {
+        self.text(&["status"]).is_some_and(|status| status == "aborted")
+    }
+
+    pub fn turn_id(&self) -> Option<String> {
+        self.text(&["turn_id", "prompt_id", "generation_id"])
+    }
+
     pub fn transcript_path(&self) -> Option<PathBuf> {
         self.text(&["transcript_path", "transcriptPath"]).map(PathBuf::from)
     }
@@ -69,35 +80,45 @@ impl<'a> Payload<'a> {
     }
 
     pub fn tool(&self) -> Option<ToolCall<'a>> {
+        let outputs = ["tool_response", "tool_output", "toolResult", "tool_result", "error"];
         Some(ToolCall {
             name: self.text(&["tool_name", "toolName"])?,
+            id: self.text(&["tool_use_id"]),
             input: self.raw(&["tool_input", "toolArgs"]),
-            output: self.raw(&["tool_response", "tool_output", "toolResult", "tool_result"]),
+            output: self.raw(&outputs),
         })
     }
 
     /// The first of `names` that holds a string which is not empty.
     pub fn text(&self, names: &[&str]) -> Option<String> {
-        names.iter().filter_map(|name| self.field::<String>(name)).find(|text| !text.is_empty())
+        let mut texts = names.iter().filter_map(|name| lossy_string(self.fields.get(*name)?));
+        texts.find(|text| !text.is_empty())
     }
 
     pub fn field<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_str(self.fields.get(name)?.get()).ok()
     }
 
-    fn raw(&self, names: &[&str]) -> Option<&'a RawValue> {
+    pub(super) fn raw(&self, names: &[&str]) -> Option<&'a RawValue> {
         names.iter().find_map(|name| self.fields.get(*name).copied())
     }
 }
 
-impl ToolCall<'_> {
-    /// The command line, if this is a call of the agent's shell tool.
-    pub fn shell_command(&self) -> Option<String> {
-        let is_shell = ["bash", "shell", "run_shell_command"]
-            .iter()
-            .any(|name| self.name.eq_ignore_ascii_case(name));
-        is_shell.then(|| Payload::parse(self.input?.get())?.text(&["command"]))?
+/// A JSON string, with U+FFFD for the lone surrogates that would otherwise make it unreadable.
+pub(super) fn lossy_string(json: &RawValue) -> Option<String> {
+    struct Lossy;
+    impl Visitor<'_> for Lossy {
+        type Value = String;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+            Ok(String::from_utf8_lossy(bytes).into())
+        }
     }
+    serde_json::Deserializer::from_str(json.get()).deserialize_bytes(Lossy).ok()
 }
 
 /// Ids end up in file names and URLs.
@@ -117,6 +138,7 @@ mod tests {
         );
         let payload = Payload::parse(&text).unwrap();
         assert_eq!((payload.session_id().as_deref(), payload.cwd()), (Some("a"), None));
+        assert_eq!(payload.prompt().unwrap().replace('\u{fffd}', ""), " ");
     }
 
     #[test]

@@ -55,12 +55,28 @@ pub struct Folder {
 impl Folder {
     /// The folder that `agent` uses when it runs with `environment`.
     pub fn locate(agent: Agent, home: &Path, environment: &Environment) -> Self {
+        let (dir, data) = Self::named_paths(agent, home, environment);
+        let dir = crate::paths::resolve(&dir);
+        let data = data.map_or_else(|| dir.clone(), |data| crate::paths::resolve(&data));
+        Self { agent, dir, data }
+    }
+
+    /// Where the settings lie when no variable moves them, before symlinks are resolved.
+    pub fn standard_dir(agent: Agent, home: &Path) -> PathBuf {
+        Self::named_paths(agent, home, &Environment::default()).0
+    }
+
+    fn named_paths(
+        agent: Agent,
+        home: &Path,
+        environment: &Environment,
+    ) -> (PathBuf, Option<PathBuf>) {
         let first = |names: &[&str]| {
             let value = names.iter().find_map(|name| environment.get(name))?;
             Some(home.join(value.strip_prefix("~/").unwrap_or(value)))
         };
         let or = |names: &[&str], default: &str| first(names).unwrap_or_else(|| home.join(default));
-        let (dir, data) = match agent {
+        match agent {
             Agent::ClaudeCode => (or(&["CONFAB_CLAUDE_DIR", "CLAUDE_CONFIG_DIR"], ".claude"), None),
             Agent::Codex => (or(&["CONFAB_CODEX_DIR", "CODEX_HOME"], ".codex"), None),
             Agent::Cursor => (or(&["CONFAB_CURSOR_DIR"], ".cursor"), first(&["CURSOR_DATA_DIR"])),
@@ -75,10 +91,7 @@ impl Folder {
                 });
                 (settings, Some(database))
             }
-        };
-        let dir = crate::paths::resolve(&dir);
-        let data = data.map_or_else(|| dir.clone(), |data| crate::paths::resolve(&data));
-        Self { agent, dir, data }
+        }
     }
 
     /// The same installation with its settings in `dir`, as `--config-dir` asks.

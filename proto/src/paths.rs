@@ -28,6 +28,9 @@ impl Paths {
     pub const VARIABLES: [&str; 4] =
         ["HOME", "CONFAB_CONFIG_PATH", "CONFAB_LOG_DIR", "CONFAB_HOST_ID"];
 
+    /// The name of the systemd unit, without its ending, and the label of the launchd job.
+    pub const SERVICE_NAME: &str = "confabd";
+
     pub fn from_env() -> anyhow::Result<Self> {
         Self::from_variables(|name| env::var_os(name))
     }
@@ -74,6 +77,12 @@ impl Paths {
     /// Present after `service stop` or `uninstall`: hooks then start nothing.
     pub fn stop_marker(&self) -> PathBuf {
         self.state.join("stopped")
+    }
+
+    /// A link to the systemd unit or launchd plist, present while the service is managed. The unit
+    /// itself moves with `XDG_CONFIG_HOME`, which not every process sees.
+    pub fn service_unit(&self) -> PathBuf {
+        self.state.join("service-unit")
     }
 
     pub fn spool(&self) -> PathBuf {

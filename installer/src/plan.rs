@@ -1,0 +1,245 @@
+//! What each agent needs, as data. Nothing else in this crate knows one agent from another.
+
+use confab_proto::{Agent, hook::Event};
+
+/// Room for one of the user's own handlers, which may take 600 s, and for our work around it.
+const TIMEOUT_SECONDS: u64 = 630;
+
+#[derive(Debug)]
+pub struct Plan {
+    /// The agent's name on `PATH`.
+    pub program: &'static str,
+    pub hooks: Hooks,
+    pub mcp: Mcp,
+    /// The lines that this agent's `/retro` skill adds to its front matter.
+    pub skill_fields: &'static str,
+}
+
+#[derive(Debug)]
+pub enum Hooks {
+    Entries(Entries),
+    Plugin(Plugin),
+}
+
+/// Commands under the `hooks` key of a settings file.
+#[derive(Debug)]
+pub struct Entries {
+    pub file: &'static str,
+    /// The agent's names for [`Event::ALL`].
+    pub events: [&'static str; 6],
+    /// Whether an event lists groups of handlers, or the handlers themselves.
+    pub grouped: bool,
+    /// Whether the file needs `"version": 1`.
+    pub versioned: bool,
+    pub command_key: &'static str,
+    /// Follows the command where a missing program would block the agent's tool calls.
+    pub fallback: &'static str,
+    pub timeout_key: &'static str,
+    pub timeout_units_per_second: u64,
+    pub session_end_seconds: u64,
+    /// The file of trust records. It can hold hooks too, and the agent warns if both files do.
+    pub trust_file: Option<&'static str>,
+    pub off_switch: Option<Switch>,
+    /// Text that makes the agent ignore the whole file.
+    pub spoiler: Option<&'static str>,
+}
+
+/// A setting that turns all of an agent's hooks off.
+#[derive(Debug)]
+pub struct Switch {
+    pub file: &'static str,
+    pub path: &'static [&'static str],
+    pub off: bool,
+}
+
+/// A file of ours that the agent loads as code.
+#[derive(Debug)]
+pub struct Plugin {
+    pub file: &'static str,
+    pub source: &'static str,
+    /// The Go client's plugin, and the name that it exports.
+    pub replaces: (&'static str, &'static str),
+}
+
+#[derive(Debug)]
+pub struct Mcp {
+    /// The first that exists is used, or else the last.
+    pub files: &'static [&'static str],
+    /// Whether the standard folder's file lies beside that folder, in the home.
+    pub beside_standard_folder: bool,
+    pub key: &'static str,
+    pub kind: Option<&'static str>,
+    /// Whether `command` lists the arguments too.
+    pub command_is_list: bool,
+    /// Whether the entry must name the tools to offer.
+    pub lists_tools: bool,
+}
+
+impl Plan {
+    pub fn of(agent: Agent) -> &'static Self {
+        match agent {
+            Agent::ClaudeCode => &CLAUDE_CODE,
+            Agent::Codex => &CODEX,
+            Agent::OpenCode => &OPENCODE,
+            Agent::Cursor => &CURSOR,
+            Agent::Gemini => &GEMINI,
+            Agent::Copilot => &COPILOT,
+        }
+    }
+}
+
+impl Entries {
+    /// Each event with the agent's name for it.
+    pub fn events(&self) -> impl Iterator<Item = (Event, &'static str)> {
+        Event::ALL.into_iter().zip(self.events)
+    }
+
+    pub fn timeout(&self, event: Event) -> u64 {
+        let at_end = event == Event::SessionEnd;
+        self.timeout_units_per_second
+            * if at_end { self.session_end_seconds } else { TIMEOUT_SECONDS }
+    }
+}
+
+const ENTRIES: Entries = Entries {
+    file: "settings.json",
+    events: ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"],
+    grouped: true,
+    versioned: false,
+    command_key: "command",
+    fallback: "",
+    timeout_key: "timeout",
+    timeout_units_per_second: 1,
+    session_end_seconds: TIMEOUT_SECONDS,
+    trust_file: None,
+    off_switch: None,
+    spoiler: None,
+};
+
+const MCP: Mcp = Mcp {
+    files: &["settings.json"],
+    beside_standard_folder: false,
+    key: "mcpServers",
+    kind: None,
+    command_is_list: false,
+    lists_tools: false,
+};
+
+const DISABLE_ALL_HOOKS: Option<Switch> =
+    Some(Switch { file: "settings.json", path: &["disableAllHooks"], off: true });
+
+const USER_ONLY: &str = "disable-model-invocation: true\n";
+
+static CLAUDE_CODE: Plan = Plan {
+    program: "claude",
+    hooks: Hooks::Entries(Entries { off_switch: DISABLE_ALL_HOOKS, ..ENTRIES }),
+    mcp: Mcp { files: &[".claude.json"], beside_standard_folder: true, kind: Some("stdio"), ..MCP },
+    skill_fields: concat!(
+        "argument-hint: <session id> [question]\n",
+        "disable-model-invocation: true\n",
+        "allowed-tools: Bash({confabctl} retro *), Read, Glob\n",
+    ),
+};
+
+static CODEX: Plan = Plan {
+    program: "codex",
+    hooks: Hooks::Entries(Entries {
+        file: "hooks.json",
+        // Codex allows no more, and hashes the capped value.
+        session_end_seconds: 3,
+        trust_file: Some("config.toml"),
+        off_switch: Some(Switch { file: "config.toml", path: &["features", "hooks"], off: false }),
+        ..ENTRIES
+    }),
+    mcp: Mcp { files: &["config.toml"], key: "mcp_servers", ..MCP },
+    skill_fields: "",
+};
+
+static OPENCODE: Plan = Plan {
+    program: "opencode",
+    hooks: Hooks::Plugin(Plugin {
+        file: "plugins/confab.ts",
+        source: include_str!("../assets/opencode/confab.ts"),
+        replaces: ("plugins/confab-sync.ts", "ConfabSync"),
+    }),
+    mcp: Mcp {
+        files: &["opencode.jsonc", "opencode.json"],
+        key: "mcp",
+        kind: Some("local"),
+        command_is_list: true,
+        ..MCP
+    },
+    skill_fields: "",
+};
+
+static CURSOR: Plan = Plan {
+    program: "cursor-agent",
+    hooks: Hooks::Entries(Entries {
+        file: "hooks.json",
+        events: [
+            "sessionStart",
+            "beforeSubmitPrompt",
+            "preToolUse",
+            "postToolUse",
+            "stop",
+            "sessionEnd",
+        ],
+        grouped: false,
+        versioned: true,
+        // Cursor blocks a tool call unless it gets JSON.
+        fallback: " || echo '{}'",
+        // Its CLI takes this for a comment, even inside a string.
+        spoiler: Some("//"),
+        ..ENTRIES
+    }),
+    mcp: Mcp { files: &["mcp.json"], ..MCP },
+    skill_fields: USER_ONLY,
+};
+
+static GEMINI: Plan = Plan {
+    program: "gemini",
+    hooks: Hooks::Entries(Entries {
+        events: [
+            "SessionStart",
+            "BeforeAgent",
+            "BeforeTool",
+            "AfterTool",
+            "AfterAgent",
+            "SessionEnd",
+        ],
+        fallback: " || true",
+        timeout_units_per_second: 1000,
+        off_switch: Some(Switch {
+            file: "settings.json",
+            path: &["hooksConfig", "enabled"],
+            off: false,
+        }),
+        ..ENTRIES
+    }),
+    mcp: MCP,
+    skill_fields: "",
+};
+
+static COPILOT: Plan = Plan {
+    program: "copilot",
+    hooks: Hooks::Entries(Entries {
+        file: "hooks/confab.json",
+        events: [
+            "sessionStart",
+            "userPromptSubmitted",
+            "preToolUse",
+            "postToolUse",
+            "agentStop",
+            "sessionEnd",
+        ],
+        grouped: false,
+        versioned: true,
+        command_key: "bash",
+        fallback: " || true",
+        timeout_key: "timeoutSec",
+        off_switch: DISABLE_ALL_HOOKS,
+        ..ENTRIES
+    }),
+    mcp: Mcp { files: &["mcp-config.json"], kind: Some("local"), lists_tools: true, ..MCP },
+    skill_fields: USER_ONLY,
+};

@@ -1,95 +1,88 @@
 //! Finds secrets in transcript text and replaces them in place.
+//!
+//! `scan` takes a line apart into layers of decoded text, `builtin` and the user's rules from
+//! `config` report spans in each layer, and `finding` puts markers over those spans in the
+//! original line. Nothing is ever serialised again, so every other byte stays as it was.
 
+mod builtin;
+mod config;
+mod escape;
+mod finding;
+mod json;
+mod re2;
 mod redacted;
+mod scan;
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{borrow::Cow, collections::BTreeMap};
 
+pub use config::RuleError;
+use config::Rules;
+use finding::Finding;
 pub use redacted::Redacted;
-use regex::Regex;
+use scan::Scanner;
 use serde_json::Value;
 
-/// Each marker type, with an expression whose first group is the text to keep before it.
-const RULES: &[(&str, &str)] = &[
-    (
-        "SENSITIVE_FIELD",
-        r#"("(?i:password|passwd|secret|api_?key|(?:auth_|access_|refresh_)?token)":\s*")(?:[^"\\]|\\.)+"#,
-    ),
-    (
-        "PRIVATE_KEY",
-        r#"()-----BEGIN [A-Z ]*PRIVATE KEY-----[^"]*?-----END [A-Z ]*PRIVATE KEY-----"#,
-    ),
-    ("API_KEY", r"(\b|\\n)sk-[\w-]{20,}"),
-    ("AWS_KEY", r"()AKIA[0-9A-Z]{16}"),
-    ("AWS_SECRET", r"((?i:aws_secret_access_key) *= *)[\w/+]{40}"),
-    ("GITHUB_TOKEN", r"()(?:gh[pousr]|github_pat)_\w{30,}"),
-    ("JWT", r"()eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+"),
-    ("BEARER_TOKEN", r"(Bearer )[\w.-]{20,}"),
-    ("PASSWORD", r#"(://[^\s:/"]*:)[^\s@/"\\]+(?<after>@)"#),
-    ("SLACK_TOKEN", r"()(?:xox[baprse]|xapp)-\d[\w-]{10,}"),
-    ("STRIPE_KEY", r"()[sr]k_(?:live|test)_\w{20,}"),
-    ("GOOGLE_API_KEY", r"()AIza[\w-]{35}"),
-    ("TWILIO_KEY", r"()SK[0-9a-f]{32}"),
-    ("SENDGRID_KEY", r"()SG\.[\w-]{22}\.[\w-]{43}"),
-    ("MAILCHIMP_KEY", r"(\b|\\n)[0-9a-f]{32}-us\d+"),
-    ("NPM_TOKEN", r"(\b|\\n)npm_[A-Za-z0-9]{36}"),
-    ("PYPI_TOKEN", r"()pypi-[\w-]{50,}"),
-    ("CONFAB_KEY", r"()cfb_[\w-]{40}"),
-];
+/// How many secrets of each marker type were replaced.
+pub type Counts = BTreeMap<String, u64>;
 
-static COMPILED: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    let ascii = |pattern: &str| pattern.replace(r"\w", "[[:word:]]").replace(r"\b", r"(?-u:\b)");
-    RULES.iter().map(|(_, pattern)| Regex::new(&ascii(pattern)).expect("a valid rule")).collect()
-});
+/// A marker can uncover a secret, such as a token that was glued to the one before it. Changed
+/// text is therefore scanned again until it settles, up to this many times.
+const MAX_PASSES: usize = 8;
 
-/// The `redaction` section cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("redaction pattern \"{name}\" is not valid: {reason}; correct or remove it in config.json")]
-pub struct RuleError {
-    name: String,
-    reason: String,
-}
-
-/// The effective rules.
+/// The effective rules. Built-in ones are shared, and each is compiled when first needed.
 #[derive(Debug)]
 pub struct Redactor {
-    enabled: bool,
+    rules: Rules,
 }
 
 impl Redactor {
     /// Takes the `redaction` section of config.json. On unless it says `"enabled": false`.
     pub fn from_config(section: Option<&Value>) -> Result<Self, RuleError> {
-        let section = section.unwrap_or(&Value::Null);
-        for entry in section["patterns"].as_array().into_iter().flatten() {
-            Regex::new(entry["pattern"].as_str().unwrap_or_default()).map_err(|error| {
-                RuleError {
-                    name: entry["name"].as_str().unwrap_or_default().to_owned(),
-                    reason: error.to_string(),
-                }
-            })?;
+        if section.is_some_and(|section| section["enabled"] == false) {
+            return Ok(Self { rules: Rules::default() });
         }
-        Ok(Self { enabled: section["enabled"] != false })
+        Self::ignoring_enabled(section)
     }
 
-    /// Redacts one transcript record, or a whole JSON document.
+    /// As [`Self::from_config`], but on even if the section turns redaction off.
+    pub fn ignoring_enabled(section: Option<&Value>) -> Result<Self, RuleError> {
+        Rules::parse(section).map(|rules| Self { rules })
+    }
+
+    /// Redacts one transcript record without its newline, or a whole JSON document. Valid JSON
+    /// stays valid. Invalid UTF-8 becomes U+FFFD; otherwise a line with no secret is borrowed.
     pub fn line<'a>(&self, line: &'a [u8]) -> Redacted<'a> {
-        self.redact(String::from_utf8_lossy(line))
+        self.line_counted(line, &mut Counts::new())
     }
 
-    /// Redacts plain text.
+    /// As [`Self::line`], adding what it replaces to `counts`.
+    pub fn line_counted<'a>(&self, line: &'a [u8], counts: &mut Counts) -> Redacted<'a> {
+        // The strict check is several times faster than the lossy conversion.
+        let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
+        self.redact(text, Scanner::record, counts)
+    }
+
+    /// Redacts plain text of any number of lines, such as a title, a note or a URL.
     pub fn text<'a>(&self, text: &'a str) -> Redacted<'a> {
-        self.redact(Cow::Borrowed(text))
+        self.redact(text.into(), Scanner::text, &mut Counts::new())
     }
 
-    /// Differs whenever the effective rules differ.
+    /// Stable across runs, and different whenever the effective rules differ.
     pub fn fingerprint(&self) -> u64 {
-        self.enabled.into()
+        self.rules.fingerprint()
     }
 
-    fn redact<'a>(&self, mut text: Cow<'a, str>) -> Redacted<'a> {
-        for ((kind, _), regex) in RULES.iter().zip(COMPILED.iter()).filter(|_| self.enabled) {
-            let marker = format!("${{1}}[REDACTED:{kind}]${{after}}");
-            if let Cow::Owned(changed) = regex.replace_all(&text, marker) {
-                text = Cow::Owned(changed);
+    fn redact<'a, 'r>(
+        &'r self,
+        mut text: Cow<'a, str>,
+        scan: fn(Scanner<'r>, &str) -> Vec<Finding<'r>>,
+        counts: &mut Counts,
+    ) -> Redacted<'a> {
+        for _ in 0..MAX_PASSES {
+            let findings = scan(Scanner::new(&self.rules), &text);
+            match finding::replace(&text, findings, counts) {
+                Some(changed) => text = changed.into(),
+                None => break,
             }
         }
         Redacted(text)

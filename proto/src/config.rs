@@ -37,6 +37,9 @@ pub struct Config {
     /// The most random delay that is added to that time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sync_jitter_ms: Option<u64>,
+    /// Capture pauses while the archive's disk has less free space than this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_free_disk_mb: Option<u64>,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
 }
@@ -136,6 +139,16 @@ impl Config {
             Some(known) => *known = entry,
             None => self.agent_folders.push(entry),
         }
+    }
+
+    pub fn has_backend(&self) -> bool {
+        self.accounts().next().is_some()
+    }
+
+    /// Every account that has a URL, the top-level one first.
+    pub fn accounts(&self) -> impl Iterator<Item = &Account> {
+        let bound = self.bindings.values().flat_map(BTreeMap::values);
+        [&self.account].into_iter().chain(bound).filter(|account| !account.url().is_empty())
     }
 
     pub fn is_disconnected(&self, agent: Agent, dir: &Path) -> bool {

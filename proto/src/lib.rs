@@ -5,6 +5,7 @@
 
 mod agent;
 pub mod config;
+mod exclusions;
 mod folder;
 pub mod hook;
 mod paths;
@@ -13,6 +14,7 @@ mod repository;
 pub mod spool;
 
 pub use agent::Agent;
+pub use exclusions::Exclusions;
 pub use folder::{Environment, Folder};
 pub use paths::Paths;
 pub use repository::Repository;

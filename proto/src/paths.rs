@@ -31,6 +31,9 @@ impl Paths {
     /// The name of the systemd unit, without its ending, and the label of the launchd job.
     pub const SERVICE_NAME: &str = "confabd";
 
+    /// The current log file in `logs`. Older ones have a number added.
+    pub const LOG_NAME: &str = "confabd.log";
+
     pub fn from_env() -> anyhow::Result<Self> {
         Self::from_variables(|name| env::var_os(name))
     }
@@ -66,12 +69,12 @@ impl Paths {
 
     /// Held by the running service.
     pub fn lock(&self) -> PathBuf {
-        self.state.join("run/confabd.lock")
+        self.state.join("confabd.lock")
     }
 
     /// Why the service last failed to start, for whoever was waiting on it.
     pub fn start_failure(&self) -> PathBuf {
-        self.state.join("run/start-failure")
+        self.state.join("start-failure")
     }
 
     /// Present after `service stop` or `uninstall`: hooks then start nothing.
@@ -98,7 +101,7 @@ impl Paths {
     }
 
     pub fn log_file(&self) -> PathBuf {
-        self.logs.join("confabd.log")
+        self.logs.join(Self::LOG_NAME)
     }
 
     /// Expands a leading `~`, makes the path absolute and resolves its symlinks.

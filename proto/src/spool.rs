@@ -14,19 +14,20 @@ pub const MAX_NOTICES: usize = 4096;
 const EXTENSION: &str = "json";
 
 /// Repeats of one event in one session share a file, so a long outage cannot fill the spool.
-pub fn push(paths: &Paths, notice: &Notice) -> io::Result<()> {
+pub fn push(paths: &Paths, notice: &Notice) -> io::Result<PathBuf> {
     let dir = paths.spool();
     private::create_dir(&dir)?;
     if fs::read_dir(&dir)?.nth(MAX_NOTICES - 1).is_some() {
         return Err(io::ErrorKind::StorageFull.into());
     }
-    let timeless = serde_json::to_vec(&Notice { at: 0, ..notice.clone() })?;
-    let name = dir.join(format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&timeless)));
+    let name = dir.join(format!("{:016x}-{}", notice.subject(), notice.event));
     let draft = name.with_extension(format!("{}.tmp", std::process::id()));
     let mut file =
         fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
     io::Write::write_all(&mut file, &serde_json::to_vec(notice)?)?;
-    fs::rename(draft, name.with_extension(EXTENSION))
+    let path = name.with_extension(EXTENSION);
+    fs::rename(draft, &path)?;
+    Ok(path)
 }
 
 /// The spooled notices, oldest first, each with the file to delete once it is stored.

@@ -33,6 +33,12 @@ pub struct Binding {
 }
 
 impl Notice {
+    /// A hash of what this says, whichever event said it and whenever.
+    pub fn subject(&self) -> u64 {
+        let timeless = Self { at: 0, event: Event::SessionStart, ..self.clone() };
+        xxhash_rust::xxh3::xxh3_64(format!("{timeless:?}").as_bytes())
+    }
+
     /// `None` when the payload names no session, or another agent fired this one's hook: that
     /// agent's own hook reports the same event.
     pub fn of(

@@ -21,6 +21,11 @@ pub trait Format: Sync {
     /// Whether the backend has a provider of this agent's name.
     fn uploads(&self) -> bool;
 
+    /// One longer line makes the backend's parser fail on the whole file, for good.
+    fn max_uploaded_line_bytes(&self) -> usize {
+        (10 << 20) - 1024
+    }
+
     /// The folders to walk and the files to inspect to find all history. They need not exist.
     /// Capture reads nothing outside them.
     fn roots(&self, folder: &Folder) -> Vec<PathBuf>;

@@ -1,1 +1,67 @@
-//! The local archive: original bytes, compressed, in SQLite.
+//! The local archive: the agents' original bytes, compressed, in one private SQLite database.
+//!
+//! A [`Session`] has [`Stream`]s, each an append-only sequence of records. A stream is fed by the
+//! [`Version`]s of its sources, whose bytes lie in [`Block`]s. Data and positions commit together,
+//! so a crash can neither skip nor repeat a line. Nothing here is redacted.
+
+mod append;
+mod blocks;
+mod columns;
+mod open;
+mod sessions;
+mod streams;
+mod totals;
+mod uploads;
+mod versions;
+
+use std::path::{Path, PathBuf};
+
+pub use append::{Batch, MAX_RECORD_BYTES};
+pub use blocks::{Block, BlockDigest, lines};
+pub use columns::{Hash, SessionKey, StreamKey, VersionKey};
+pub use open::Opened;
+use parking_lot::Mutex;
+use rusqlite::{Connection, Transaction, TransactionBehavior};
+pub use sessions::{Session, SessionFilter};
+pub use streams::Stream;
+pub use totals::{FolderTotals, SourcePosition};
+pub use uploads::{Upload, UploadState};
+pub use versions::{Shape, Version};
+
+type Result<T> = anyhow::Result<T>;
+
+/// Readers beyond this many are closed after use, which frees their caches.
+const KEPT_READERS: usize = 3;
+
+/// Every call blocks. Reads never wait for the writer.
+pub struct Archive {
+    path: PathBuf,
+    readers: Mutex<Vec<Connection>>,
+    // Last, so that it closes last and folds the log into the database.
+    writer: Mutex<Connection>,
+}
+
+impl Archive {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let kept = self.readers.lock().pop();
+        let connection = kept.map_or_else(|| open::reader(&self.path), Ok)?;
+        let result = query(&connection);
+        let mut readers = self.readers.lock();
+        if readers.len() < KEPT_READERS {
+            readers.push(connection);
+        }
+        result
+    }
+
+    fn write<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        let mut writer = self.writer.lock();
+        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let result = change(&transaction)?;
+        transaction.commit()?;
+        Ok(result)
+    }
+}

@@ -1,0 +1,213 @@
+//! Sessions: who they are, what describes them, and where they worked.
+
+use std::path::{Path, PathBuf};
+
+use confab_agents::{Facts, Title, TitleRank};
+use confab_proto::{Agent, Folder, Millis, Repository};
+use rusqlite::{Connection, Row, named_params, params};
+
+use crate::{
+    Archive, Result, SessionKey,
+    columns::{Named, RowExt, Sql, text},
+};
+
+/// More than any reader shows, so that a secret is cut only far beyond what is shown.
+const MAX_FACT_BYTES: usize = 16 << 10;
+
+const SELECT: &str =
+    "SELECT id, external_id, agent, dir, data, active_at, started_at, cwd, project,
+    branch, model, title, title_is_chosen, first_prompt FROM sessions";
+
+/// A hook can name a session before it has a line. Users see it only once it has one.
+const IS_CAPTURED: &str =
+    "EXISTS (SELECT 1 FROM streams WHERE session = sessions.id AND role != 'side' AND lines > 0)";
+
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub key: SessionKey,
+    /// The agent's own id.
+    pub id: String,
+    pub folder: Folder,
+    pub facts: Facts,
+    /// The root of the repository around `facts.cwd`, or else that folder.
+    pub project: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SessionFilter {
+    pub agent: Option<Agent>,
+    /// The agent folder.
+    pub dir: Option<PathBuf>,
+    pub active_since: Option<Millis>,
+    pub limit: Option<u32>,
+}
+
+impl Session {
+    fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
+        let rank = if row.get(12)? { TitleRank::Chosen } else { TitleRank::Generated };
+        Ok(Self {
+            key: row.get(0)?,
+            id: row.get(1)?,
+            folder: Folder { agent: row.named(2)?, dir: row.path(3)?, data: row.path(4)? },
+            project: row.optional_path(8)?,
+            facts: Facts {
+                active_at: row.get(5)?,
+                started_at: row.get(6)?,
+                cwd: row.optional_path(7)?,
+                branch: row.get(9)?,
+                model: row.get(10)?,
+                title: row.get::<_, Option<String>>(11)?.map(|text| Title { text, rank }),
+                first_prompt: row.get(13)?,
+            },
+        })
+    }
+}
+
+impl Archive {
+    pub fn find_session(&self, folder: &Folder, id: &str) -> Result<Option<SessionKey>> {
+        self.read(|db| find(db, folder, id))
+    }
+
+    /// Finds or creates a session, and takes in `facts`.
+    pub fn ensure_session(&self, folder: &Folder, id: &str, facts: Facts) -> Result<SessionKey> {
+        self.write(|db| {
+            let key = match find(db, folder, id)? {
+                Some(key) => key,
+                None => db.one(
+                    "INSERT INTO sessions (external_id, agent, dir, data) VALUES (?, ?, ?, ?)
+                     RETURNING id",
+                    params![id, Named(folder.agent), text(&folder.dir), text(&folder.data)],
+                    |row| row.get(0),
+                )?,
+            };
+            learn(db, key, facts)?;
+            Ok(key)
+        })
+    }
+
+    pub fn session(&self, key: SessionKey) -> Result<Session> {
+        self.read(|db| load(db, key))
+    }
+
+    /// The most recently active first.
+    pub fn sessions(&self, filter: &SessionFilter) -> Result<Vec<Session>> {
+        self.select(filter, "TRUE OR :prefix", "")
+    }
+
+    /// The sessions whose id, or one of whose subagents' ids, starts with `prefix`.
+    pub fn sessions_by_prefix(&self, prefix: &str, filter: &SessionFilter) -> Result<Vec<Session>> {
+        let condition = "id IN (
+            SELECT id FROM sessions WHERE external_id BETWEEN :prefix AND :prefix || char(1114111)
+            UNION
+            SELECT session FROM streams WHERE subagent_id BETWEEN :prefix AND :prefix || char(1114111))";
+        self.select(filter, condition, prefix)
+    }
+
+    fn select(
+        &self,
+        filter: &SessionFilter,
+        condition: &str,
+        prefix: &str,
+    ) -> Result<Vec<Session>> {
+        let sql = format!(
+            "{SELECT} WHERE ({condition}) AND {IS_CAPTURED}
+               AND (:agent IS NULL OR agent = :agent)
+               AND (:dir IS NULL OR dir = :dir)
+               AND (:since IS NULL OR active_at >= :since)
+             ORDER BY active_at DESC, id DESC LIMIT :limit"
+        );
+        let params = named_params! {
+            ":prefix": prefix,
+            ":agent": filter.agent.map(Named),
+            ":dir": filter.dir.as_deref().map(text),
+            ":since": filter.active_since,
+            ":limit": filter.limit.map_or(-1, i64::from),
+        };
+        self.read(|db| db.all(&sql, params, Session::from_row))
+    }
+
+    /// Every folder and repository that the session has worked in.
+    pub fn workplaces(&self, key: SessionKey) -> Result<Vec<PathBuf>> {
+        self.read(|db| {
+            db.all("SELECT dir FROM workplaces WHERE session = ?", [key], |row| row.path(0))
+        })
+    }
+
+    pub fn remember_folder(&self, folder: &Folder) -> Result<()> {
+        let params = params![Named(folder.agent), text(&folder.dir), text(&folder.data)];
+        self.write(|db| db.run("INSERT OR IGNORE INTO folders VALUES (?, ?, ?)", params).map(drop))
+    }
+
+    pub fn remembered_folders(&self) -> Result<Vec<Folder>> {
+        self.read(|db| {
+            db.all("SELECT agent, dir, data FROM folders", [], |row| {
+                Ok(Folder { agent: row.named(0)?, dir: row.path(1)?, data: row.path(2)? })
+            })
+        })
+    }
+}
+
+fn find(db: &Connection, folder: &Folder, id: &str) -> Result<Option<SessionKey>> {
+    db.first(
+        "SELECT id FROM sessions WHERE external_id = ? AND agent = ? AND dir = ?",
+        params![id, Named(folder.agent), text(&folder.dir)],
+        |row| row.get(0),
+    )
+}
+
+fn load(db: &Connection, key: SessionKey) -> Result<Session> {
+    db.one(&format!("{SELECT} WHERE id = ?"), [key], Session::from_row)
+}
+
+/// Merges `later` into what is stored, and writes only if that changes something.
+pub(crate) fn learn(db: &Connection, key: SessionKey, mut later: Facts) -> Result<()> {
+    if later == Facts::default() {
+        return Ok(());
+    }
+    let title = later.title.as_mut().map(|title| &mut title.text);
+    for text in title.into_iter().chain(&mut later.first_prompt) {
+        text.truncate(text.floor_char_boundary(MAX_FACT_BYTES));
+    }
+    let before = load(db, key)?;
+    let project = match &later.cwd {
+        Some(cwd) => add_workplace(db, key, cwd)?,
+        None => None,
+    };
+    let mut facts = before.facts.clone();
+    facts.merge(later);
+    if facts == before.facts {
+        return Ok(());
+    }
+    db.run(
+        "UPDATE sessions SET active_at = ?2, started_at = ?3, cwd = ?4, project = ?5, branch = ?6,
+            model = ?7, title = ?8, title_is_chosen = ?9, first_prompt = ?10 WHERE id = ?1",
+        params![
+            key,
+            facts.active_at,
+            facts.started_at,
+            facts.cwd.as_deref().map(text),
+            before.project.or(project).as_deref().map(text),
+            facts.branch,
+            facts.model,
+            facts.title.as_ref().map(|title| &title.text),
+            facts.title.as_ref().is_some_and(|title| title.rank == TitleRank::Chosen),
+            facts.first_prompt,
+        ],
+    )?;
+    Ok(())
+}
+
+/// Returns the project of `cwd` if the folder is new to the session. It is looked up now, because
+/// a worktree may be gone by the time anybody asks.
+fn add_workplace(db: &Connection, key: SessionKey, cwd: &Path) -> Result<Option<PathBuf>> {
+    let add = |dir: &Path| {
+        db.run("INSERT OR IGNORE INTO workplaces VALUES (?, ?)", params![key, text(dir)])
+    };
+    if add(cwd)? == 0 {
+        return Ok(None);
+    }
+    let project = Repository::project_of(cwd);
+    add(&project)?;
+    add(&cwd.canonicalize().unwrap_or_else(|_| cwd.into()))?;
+    Ok(Some(project))
+}

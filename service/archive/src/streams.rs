@@ -1,0 +1,83 @@
+//! Streams: a session's transcript, subagents, journals and side files.
+
+use confab_agents::{Role, StreamSpec};
+use rusqlite::{Row, params};
+
+use crate::{
+    Archive, Result, SessionKey, StreamKey,
+    columns::{Named, RowExt, Sql},
+};
+
+const SELECT: &str = "SELECT id, session, name, role, subagent_id, capability, metadata, lines,
+    uploaded_lines, uploaded_chunks, refusal FROM streams";
+
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub key: StreamKey,
+    pub session: SessionKey,
+    pub spec: StreamSpec,
+    pub lines: u64,
+    pub uploaded_lines: u64,
+    /// The backend caps this and never reports it.
+    pub uploaded_chunks: u64,
+    /// Why the backend will take no more of this stream.
+    pub refusal: Option<String>,
+}
+
+impl Stream {
+    fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
+        Ok(Self {
+            key: row.get(0)?,
+            session: row.get(1)?,
+            spec: StreamSpec {
+                name: row.get(2)?,
+                role: row.named(3)?,
+                subagent_id: row.get(4)?,
+                capability: row.get(5)?,
+                metadata: row.get(6)?,
+            },
+            lines: row.get(7)?,
+            uploaded_lines: row.get(8)?,
+            uploaded_chunks: row.get(9)?,
+            refusal: row.get(10)?,
+        })
+    }
+
+    pub fn is_side_file(&self) -> bool {
+        self.spec.role == Role::Side
+    }
+}
+
+impl Archive {
+    /// Finds or creates a stream, and keeps its metadata current.
+    pub fn ensure_stream(&self, session: SessionKey, spec: &StreamSpec) -> Result<StreamKey> {
+        let find = format!("{SELECT} WHERE session = ? AND name = ?");
+        let known =
+            self.read(|db| db.first(&find, params![session, spec.name], Stream::from_row))?;
+        if let Some(known) = known.filter(|known| known.spec.metadata == spec.metadata) {
+            return Ok(known.key);
+        }
+        self.write(|db| {
+            db.one(
+                "INSERT INTO streams (session, name, role, subagent_id, capability, metadata)
+                 VALUES (?, ?, ?, ?, ?, ?)
+                 ON CONFLICT DO UPDATE SET metadata = excluded.metadata RETURNING id",
+                params![
+                    session,
+                    spec.name,
+                    Named(spec.role),
+                    spec.subagent_id,
+                    spec.capability,
+                    spec.metadata
+                ],
+                |row| row.get(0),
+            )
+        })
+    }
+
+    /// The transcript first, then the others in the order in which they were found.
+    pub fn streams(&self, session: SessionKey) -> Result<Vec<Stream>> {
+        let sql = format!("{SELECT} WHERE session = ? ORDER BY role != 'transcript', id");
+        self.read(|db| db.all(&sql, [session], Stream::from_row))
+    }
+}

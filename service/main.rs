@@ -1,1 +1,5 @@
-fn main() {}
+//! `confabd`: the per-user service.
+
+fn main() -> std::process::ExitCode {
+    confab_service::main()
+}

@@ -1,1 +1,35 @@
 //! The per-user Confab service.
+//!
+//! [`capture`] copies the agents' files into the archive. [`upload`] reads the archive, redacts
+//! and sends to a [`backend`] where [`policy`] allows. [`rpc`] answers hooks and `confabctl`.
+//! Each stage has its own threads, so that bulk work never delays a hook's answer.
+
+mod backend;
+mod capture;
+mod daemon;
+mod git;
+mod health;
+mod policy;
+mod rpc;
+mod settings;
+mod stamp;
+mod text;
+mod upload;
+
+use confab_archive::Archive;
+use confab_proto::{Millis, Paths};
+pub use daemon::main;
+
+/// What the stages share, and how each reaches the others.
+struct Service {
+    paths: Paths,
+    started_at: Millis,
+    archive: Archive,
+    settings: settings::SettingsFiles,
+    health: health::Health,
+    backends: backend::Backends,
+    capture: capture::Capture,
+    uploads: upload::Uploads,
+    /// Notified to shut down.
+    stop: tokio::sync::Notify,
+}

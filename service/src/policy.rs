@@ -1,0 +1,148 @@
+//! The one place that decides whether a session may leave this machine, and for where.
+
+use std::{path::PathBuf, sync::Arc};
+
+use confab_archive::{Session, SessionKey, Upload, UploadState};
+use confab_proto::{Agent, Folder, config::Account, hook::Notice};
+use confab_redact::Redactor;
+
+use crate::{Service, health::Problem, settings::Settings};
+
+/// Why a session does not upload.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("the backend does not accept {} sessions", .0.title())]
+    Unsupported(Agent),
+    #[error("no backend is bound to {dir}; bind one with `confabctl setup --provider {agent} --config-dir {dir} --backend-url URL`",
+        agent = .0.agent, dir = .0.dir.display())]
+    Unbound(Folder),
+    #[error("you are logged out of {0}; run `confabctl login --backend-url {0}`")]
+    LoggedOut(String),
+    #[error("it belongs to {0}, which its folder is no longer bound to; log in there again")]
+    BoundElsewhere(String),
+    #[error("{} is excluded; `confabctl exclude --undo` lifts that", .0.display())]
+    Excluded(PathBuf),
+    #[error("Confab's hooks were removed from {}; `confabctl hooks add` puts them back", .0.display())]
+    Disconnected(PathBuf),
+    #[error("it went on while it could not upload; `confabctl save` sends it")]
+    Held,
+    #[error("it was deleted on the backend, and is not sent again")]
+    Deleted,
+    #[error(transparent)]
+    Broken(Problem),
+}
+
+/// Who wants the upload. `save` needs no hooks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Asker {
+    Service,
+    User,
+}
+
+/// Leave to send, valid for one request: ask again before the next.
+pub struct Permit {
+    pub account: Account,
+    pub redactor: Arc<Redactor>,
+}
+
+/// The account that sessions from `folder` go to.
+pub fn account(
+    service: &Service,
+    settings: &Settings,
+    folder: &Folder,
+    asker: Asker,
+) -> Result<Account, Refusal> {
+    if !confab_agents::format(folder.agent).uploads() {
+        return Err(Refusal::Unsupported(folder.agent));
+    }
+    let config = &settings.config;
+    let account = config.account_for(folder.agent, &folder.dir, &service.paths.home);
+    let account = account.ok_or_else(|| Refusal::Unbound(folder.clone()))?;
+    if !account.logged_in() {
+        return Err(Refusal::LoggedOut(account.url().into()));
+    }
+    if asker == Asker::Service && config.is_disconnected(folder.agent, &folder.dir) {
+        return Err(Refusal::Disconnected(folder.dir.clone()));
+    }
+    Ok(account.clone())
+}
+
+/// Whether the settings let `session` upload. It does not ask whether a hook has bound it.
+pub fn allows(service: &Service, session: &Session, asker: Asker) -> Result<Permit, Refusal> {
+    let settings = service.settings.current();
+    let redactor = settings.redactor.clone().map_err(Refusal::Broken);
+    let account = match (account(service, &settings, &session.folder, asker), &redactor) {
+        // With no config to read, nobody can tell what is bound.
+        (Err(Refusal::Unbound(_)), Err(broken)) => return Err(broken.clone()),
+        (account, _) => account?,
+    };
+    check_exclusions(service, &settings, session.key)?;
+    Ok(Permit { account, redactor: redactor? })
+}
+
+/// Whether a session that is tied to a backend may send to it now.
+pub fn permit(
+    service: &Service,
+    session: &Session,
+    upload: &Upload,
+    asker: Asker,
+) -> Result<Permit, Refusal> {
+    match upload.state {
+        UploadState::Active => {}
+        UploadState::Held => return Err(Refusal::Held),
+        UploadState::Deleted => return Err(Refusal::Deleted),
+    }
+    let permit = allows(service, session, asker)?;
+    if permit.account.url() != upload.backend_url {
+        return Err(Refusal::BoundElsewhere(upload.backend_url.clone()));
+    }
+    Ok(permit)
+}
+
+pub fn check_exclusions(
+    service: &Service,
+    settings: &Settings,
+    session: SessionKey,
+) -> Result<(), Refusal> {
+    let exclusions =
+        settings.exclusions.as_ref().map_err(|problem| Refusal::Broken(problem.clone()))?;
+    if exclusions.paths.is_empty() {
+        return Ok(());
+    }
+    let workplaces = service.archive.workplaces(session).map_err(|error| {
+        Refusal::Broken(Problem::new(
+            format!("cannot read the archive: {error}"),
+            "see `confabctl doctor`",
+        ))
+    })?;
+    match workplaces.iter().find_map(|dir| exclusions.covering(dir)) {
+        Some(excluded) => Err(Refusal::Excluded(excluded.into())),
+        None => Ok(()),
+    }
+}
+
+/// Ties a session to the backend that its folder was bound to when one of its hooks fired.
+pub fn bind_on_hook(service: &Service, session: SessionKey, notice: &Notice) -> anyhow::Result<()> {
+    let uploads = confab_agents::format(notice.folder.agent).uploads();
+    if let Some(binding) = notice.binding.as_ref().filter(|_| uploads) {
+        let state = if binding.logged_in { UploadState::Active } else { UploadState::Held };
+        service.archive.bind(session, &binding.backend_url, state)?;
+        if !binding.logged_in {
+            service.archive.hold(session)?;
+        }
+    }
+    session_goes_on(service, session).map(drop)
+}
+
+/// Call this before a session grows. One that goes on against the user's settings is held, so
+/// that changing them back does not send what was meant to stay here. Returns whether it uploads.
+pub fn session_goes_on(service: &Service, session: SessionKey) -> anyhow::Result<bool> {
+    let upload = service.archive.upload(session)?;
+    let Some(upload) = upload.filter(|upload| upload.state == UploadState::Active) else {
+        return Ok(false);
+    };
+    match permit(service, &service.archive.session(session)?, &upload, Asker::Service) {
+        Ok(_) | Err(Refusal::Broken(_)) => Ok(true),
+        Err(_) => service.archive.hold(session).map(|()| false),
+    }
+}

@@ -1,0 +1,52 @@
+//! The `Control` service.
+
+use std::time::Duration;
+
+use confab_proto::rpc::{
+    CatchUpProgress, CatchUpRequest, IdentifyRequest, Identity, StatusReply, StatusRequest,
+    StopReply, StopRequest, control_server::Control,
+};
+use tonic::{Request, Response};
+
+use super::{Replies, Reply, Rpc, status, stream};
+use crate::{Service, capture::Scope};
+
+const PROGRESS_EVERY: Duration = Duration::from_millis(100);
+
+pub fn identity(service: &Service) -> Identity {
+    Identity {
+        version: confab_proto::VERSION.into(),
+        pid: std::process::id(),
+        started_at: service.started_at,
+        program: std::env::current_exe().unwrap_or_default().to_string_lossy().into(),
+    }
+}
+
+#[tonic::async_trait]
+impl Control for Rpc {
+    async fn identify(&self, _: Request<IdentifyRequest>) -> Reply<Identity> {
+        Ok(Response::new(identity(&self.0)))
+    }
+
+    async fn status(&self, _: Request<StatusRequest>) -> Reply<StatusReply> {
+        self.blocking(super::status::report).await.map(Response::new).map_err(status)
+    }
+
+    type CatchUpStream = Replies<CatchUpProgress>;
+
+    async fn catch_up(&self, request: Request<CatchUpRequest>) -> Reply<Self::CatchUpStream> {
+        let scope = if request.get_ref().live_only { Scope::Live } else { Scope::Everything };
+        let mut catch_up = self.0.capture.catch_up(scope);
+        stream(|sink| async move {
+            while tokio::time::timeout(PROGRESS_EVERY, catch_up.finished()).await.is_err() {
+                sink.send(CatchUpProgress { files_left: catch_up.files_left() }).await?;
+            }
+            Ok(())
+        })
+    }
+
+    async fn stop(&self, _: Request<StopRequest>) -> Reply<StopReply> {
+        self.0.stop.notify_one();
+        Ok(Response::new(StopReply {}))
+    }
+}

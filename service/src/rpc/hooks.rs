@@ -1,0 +1,68 @@
+//! Answers hooks, from memory and short reads. The work that an event causes happens afterwards.
+
+use std::{collections::HashSet, sync::Arc};
+
+use confab_proto::{
+    Environment,
+    hook::{Event, Notice, Payload},
+    rpc::{HookReply, HookRequest, hooks_server::Hooks},
+    spool,
+};
+use parking_lot::Mutex;
+use tonic::{Request, Response};
+
+use super::{Reply, status};
+use crate::Service;
+
+const MAX_REMEMBERED_SUBJECTS: usize = 4096;
+
+pub struct HookRpc {
+    service: Arc<Service>,
+    /// What the notices that are safely stored have said.
+    stored_subjects: Mutex<HashSet<u64>>,
+}
+
+impl HookRpc {
+    pub fn new(service: Arc<Service>) -> Self {
+        Self { service, stored_subjects: Mutex::default() }
+    }
+
+    fn answer(&self, request: HookRequest) -> anyhow::Result<HookReply> {
+        let (agent, event) = (request.agent.parse()?, request.event.parse()?);
+        let Service { paths, settings, .. } = &*self.service;
+        let environment = Environment(request.environment);
+        let text = Payload::decode(&request.payload);
+        let notice = Payload::parse(&text).and_then(|payload| {
+            Notice::of(
+                agent,
+                event,
+                &payload,
+                &environment,
+                &settings.current().config,
+                &paths.home,
+            )
+        });
+        let Some(notice) = notice else { return Ok(HookReply::default()) };
+        self.pass_on(notice);
+        Ok(HookReply::default())
+    }
+
+    /// A notice that says something new is spooled first, so that a crash cannot lose what we
+    /// have answered for. The others are only hints.
+    fn pass_on(&self, notice: Notice) {
+        let mut subjects = self.stored_subjects.lock();
+        if subjects.len() >= MAX_REMEMBERED_SUBJECTS {
+            subjects.clear();
+        }
+        let is_news = subjects.insert(notice.subject()) || notice.event == Event::SessionEnd;
+        let spooled = is_news.then(|| spool::push(&self.service.paths, &notice).ok()).flatten();
+        self.service.capture.hook(notice, spooled);
+    }
+}
+
+#[tonic::async_trait]
+impl Hooks for HookRpc {
+    async fn deliver(&self, request: Request<HookRequest>) -> Reply<HookReply> {
+        self.answer(request.into_inner()).map(Response::new).map_err(status)
+    }
+}

@@ -1,1 +1,5 @@
-fn main() {}
+//! `confabctl`: the command line.
+
+fn main() -> std::process::ExitCode {
+    confab_ctl::main()
+}

@@ -1,0 +1,21 @@
+//! `version`.
+
+use clap::Args;
+use confab_proto::VERSION;
+use serde_json::json;
+
+use crate::Context;
+
+#[derive(Args)]
+pub struct Version {}
+
+impl Version {
+    pub fn run(self, context: &Context) -> anyhow::Result<()> {
+        // The release build sets these.
+        let (commit, built) = (option_env!("CONFAB_COMMIT"), option_env!("CONFAB_BUILT"));
+        context.report(&json!({ "version": VERSION, "commit": commit, "built": built }), |_| {
+            let [commit, built] = [commit, built].map(|fact| fact.unwrap_or("unknown"));
+            outln!("confab {VERSION} (commit: {commit}, built: {built})");
+        })
+    }
+}

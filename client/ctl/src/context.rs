@@ -1,0 +1,71 @@
+//! What every command is given.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::bail;
+use confab_client::{Client, launch};
+use confab_proto::{Paths, rpc::CatchUpRequest};
+use serde::Serialize;
+use tokio::sync::OnceCell;
+
+use crate::output;
+
+pub struct Context {
+    pub paths: Paths,
+    pub json: bool,
+    client: OnceCell<Client>,
+}
+
+impl Context {
+    pub fn new(json: bool) -> anyhow::Result<Self> {
+        Ok(Self { paths: Paths::from_env()?, json, client: OnceCell::new() })
+    }
+
+    /// The connection to the service, which is started if need be.
+    pub async fn client(&self) -> anyhow::Result<&Client> {
+        self.client.get_or_try_init(|| launch::connect_or_start(&self.paths)).await
+    }
+
+    /// Prints `value` under `--json`, and otherwise calls `print`.
+    pub fn report<T: Serialize>(&self, value: &T, print: impl FnOnce(&T)) -> anyhow::Result<()> {
+        match self.json {
+            true => outln!("{}", output::json(value)?),
+            false => print(value),
+        }
+        Ok(())
+    }
+
+    /// Waits until the archive has everything that is on disk, or that live sessions have written.
+    pub async fn catch_up(&self, live_only: bool) -> anyhow::Result<()> {
+        let mut steps = self
+            .client()
+            .await?
+            .control()
+            .catch_up(CatchUpRequest { live_only })
+            .await?
+            .into_inner();
+        let progress = output::spinner();
+        while let Some(step) = steps.message().await? {
+            progress
+                .set_message(format!("Archiving: {} left", output::count(step.files_left, "file")));
+        }
+        Ok(())
+    }
+}
+
+/// Asks the user to agree, unless `--yes` was given.
+pub fn confirm(question: &str, yes: bool) -> anyhow::Result<()> {
+    if yes {
+        return Ok(());
+    }
+    if !io::stdin().is_terminal() {
+        bail!("{question} Pass --yes to confirm.");
+    }
+    eprint!("{} [y/N] ", output::printable(question));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    if !["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
+        bail!("cancelled");
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! `confab-hook <event> --provider <agent>`: forwards stdin to the service and prints its answer.
+//!
+//! Whatever goes wrong, the agent gets its neutral answer and exit status 0, within one deadline.
+
+use std::{
+    io::{self, Write},
+    panic::catch_unwind,
+    time::{Duration, Instant},
+};
+
+use confab_proto::{
+    Agent, Environment, Paths, VERSION,
+    config::Config,
+    hook::{Answer, Event, MAX_PAYLOAD_BYTES, Notice, Payload},
+    rpc::HookRequest,
+    spool,
+};
+use rustix::event::{PollFd, PollFlags, poll};
+
+use crate::{Client, ConnectError, launch};
+
+/// For stdin, connecting and the call. What is left of 250 ms is for spooling and starting.
+const DEADLINE: Duration = Duration::from_millis(180);
+
+const USAGE: &str =
+    "usage: confab-hook <event> --provider <agent>, with the agent's payload on stdin";
+
+pub fn main() {
+    let deadline = Instant::now() + DEADLINE;
+    let arguments: Vec<String> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
+    let output = match parse(&arguments) {
+        _ if arguments == ["--version"] => format!("confab-hook {VERSION}\n"),
+        Ok((agent, event)) => {
+            let answer = catch_unwind(|| handle(agent, event, deadline));
+            answer.ok().flatten().unwrap_or_default().render(agent, event)
+        }
+        // Some agents take any other exit status for a denial.
+        Err(error) => return drop(writeln!(io::stderr(), "confab-hook: {error}")),
+    };
+    io::stdout().write_all(output.as_bytes()).ok();
+}
+
+fn parse(arguments: &[String]) -> anyhow::Result<(Agent, Event)> {
+    let words: Vec<&str> = arguments.iter().flat_map(|word| word.splitn(2, '=')).collect();
+    match words[..] {
+        [event] if !event.starts_with('-') => Ok((Agent::ClaudeCode, event.parse()?)),
+        [event, "--provider", agent] | ["--provider", agent, event] => {
+            Ok((agent.parse()?, event.parse()?))
+        }
+        _ => anyhow::bail!(USAGE),
+    }
+}
+
+fn handle(agent: Agent, event: Event, deadline: Instant) -> Option<Answer> {
+    let payload = read_stdin(deadline)?;
+    let paths = Paths::from_env().ok()?;
+    let environment = Environment::of_this_process();
+    let request = HookRequest {
+        agent: agent.name().into(),
+        event: event.name().into(),
+        payload: payload.clone(),
+        environment: environment.0.clone(),
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+    let failure = match runtime.block_on(deliver(&paths, request, deadline)) {
+        Ok(answer) => return Some(answer),
+        Err(failure) => failure,
+    };
+
+    let text = Payload::decode(&payload);
+    let config = Config::load(&paths).unwrap_or_default();
+    let notice = Payload::parse(&text)
+        .and_then(|payload| Notice::of(agent, event, &payload, &environment, &config, &paths.home));
+    if let Some(notice) = notice {
+        spool::push(&paths, &notice).ok();
+    }
+    if matches!(failure.downcast_ref(), Some(ConnectError::NotRunning))
+        && !paths.stop_marker().exists()
+    {
+        launch::start_detached().ok();
+    }
+    None
+}
+
+async fn deliver(paths: &Paths, request: HookRequest, deadline: Instant) -> anyhow::Result<Answer> {
+    let call = async { anyhow::Ok(Client::connect(paths).await?.hooks().deliver(request).await?) };
+    Ok(tokio::time::timeout_at(deadline.into(), call).await??.into_inner().into())
+}
+
+/// All of stdin, or `None` if it is too large or too slow. What is too large is still read, so
+/// that the agent does not meet a broken pipe.
+fn read_stdin(deadline: Instant) -> Option<Vec<u8>> {
+    let stdin = rustix::stdio::stdin();
+    let (mut payload, mut is_oversized) = (Vec::new(), false);
+    loop {
+        let left = deadline.checked_duration_since(Instant::now())?.try_into().ok()?;
+        if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&left)) == Ok(0) {
+            return None;
+        }
+        payload.reserve(64 << 10);
+        match rustix::io::read(stdin, rustix::buffer::spare_capacity(&mut payload)) {
+            Ok(0) => return (!is_oversized).then_some(payload),
+            Ok(_) | Err(rustix::io::Errno::INTR | rustix::io::Errno::AGAIN) => {}
+            Err(_) => return None,
+        }
+        if payload.len() > MAX_PAYLOAD_BYTES {
+            is_oversized = true;
+            payload.clear();
+        }
+    }
+}

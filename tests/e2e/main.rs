@@ -1,1 +1,8 @@
-//! x
+//! End-to-end tests, which drive the three real programs in a scratch home.
+//!
+//! They are one test program, because each one more would be linked on every change.
+
+mod capture;
+mod service;
+mod shim;
+mod upload;

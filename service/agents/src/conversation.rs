@@ -61,6 +61,14 @@ pub struct Usage {
     pub output: u64,
 }
 
+impl Usage {
+    /// For the agents whose count of input includes the cached tokens.
+    pub(crate) fn with_cache_taken_from_input(self) -> Self {
+        let input = self.input.saturating_sub(self.cache_read).saturating_sub(self.cache_write);
+        Self { input, ..self }
+    }
+}
+
 /// What describes a session as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Facts {
@@ -112,7 +120,10 @@ impl Facts {
     pub fn observe(&mut self, item: Item) {
         self.merge(match item {
             Item::Facts(facts) => facts,
-            Item::Usage(usage) => Self { model: Some(usage.model), ..Self::default() },
+            Item::Usage(usage) => Self {
+                model: Some(usage.model).filter(|model| !model.is_empty()),
+                ..Self::default()
+            },
             Item::Entry(Entry { kind, text, at, subagent_id }) => Self {
                 first_prompt: (kind == EntryKind::Prompt && subagent_id.is_none()).then_some(text),
                 started_at: at,

@@ -29,15 +29,29 @@ pub fn is_zstd(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "zst")
 }
 
-/// The first line, once it is whole.
-pub fn first_line(path: &Path) -> io::Result<Option<String>> {
+/// The whole lines at the start of a file. One that runs past the limit comes cut short.
+pub fn first_lines(path: &Path) -> io::Result<impl Iterator<Item = io::Result<String>>> {
     let file = File::open(path)?;
     let reader: Box<dyn Read> =
         if is_zstd(path) { Box::new(zstd::Decoder::new(file)?) } else { Box::new(file) };
-    let mut line = Vec::new();
-    BufReader::new(reader.take(MAX_HEADER_BYTES)).read_until(b'\n', &mut line)?;
-    let is_whole = line.ends_with(b"\n") || line.len() as u64 == MAX_HEADER_BYTES;
-    Ok(is_whole.then(|| decode(&line).into_owned()))
+    let mut reader = BufReader::new(reader).take(MAX_HEADER_BYTES);
+    Ok(std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        let read = reader.read_until(b'\n', &mut line);
+        let is_whole = line.ends_with(b"\n") || !line.is_empty() && reader.limit() == 0;
+        read.map(|_| is_whole.then(|| decode(&line).into_owned())).transpose()
+    }))
+}
+
+pub fn read_text(path: &Path) -> io::Result<String> {
+    Ok(decode(&std::fs::read(path)?).into_owned())
+}
+
+pub fn unreadable(path: &Path) -> anyhow::Error {
+    anyhow::anyhow!(
+        "{} is in a format that this version of Confab cannot read; update Confab",
+        path.display()
+    )
 }
 
 pub fn is_uuid(text: &str) -> bool {

@@ -39,7 +39,7 @@ impl<'a> Json<'a> {
         self.object()[name]
     }
 
-    pub fn list(self) -> impl DoubleEndedIterator<Item = Json<'a>> {
+    pub fn list(self) -> impl Iterator<Item = Json<'a>> {
         let values = self.0.starts_with('[').then(|| serde_json::from_str(self.0).ok());
         let values: Vec<&RawValue> = values.flatten().unwrap_or_default();
         values.into_iter().map(|value| Json(value.get()))
@@ -87,7 +87,7 @@ impl<'a> Json<'a> {
 
     /// An RFC 3339 time, or milliseconds since the epoch.
     pub fn time(self) -> Option<Millis> {
-        self.number().or_else(|| parse_time(self.word()))
+        self.number().or_else(|| self.word().parse().ok().map(jiff::Timestamp::as_millisecond))
     }
 }
 
@@ -95,6 +95,10 @@ impl<'a> Object<'a> {
     /// Text that is not an object gives one with no fields.
     pub fn parse(text: &'a str) -> Self {
         serde_json::Deserializer::from_str(text).deserialize_map(Fields).unwrap_or_default()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'a str, Json<'a>)> {
+        self.0.iter().copied()
     }
 }
 
@@ -106,8 +110,44 @@ impl<'a> Index<&str> for Object<'a> {
     }
 }
 
-pub fn parse_time(text: &str) -> Option<Millis> {
-    text.parse().ok().map(jiff::Timestamp::as_millisecond)
+/// Writes an object whose values are JSON text already.
+#[derive(Default)]
+pub struct Builder(Vec<(String, String)>);
+
+impl Builder {
+    pub fn copy(object: &Object<'_>) -> Self {
+        Self(object.iter().map(|(name, value)| (name.into(), value.0.into())).collect())
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.0.retain(|(key, _)| key != name);
+        self
+    }
+
+    pub fn raw(self, name: &str, json: impl Into<String>) -> Self {
+        let mut builder = self.without(name);
+        builder.0.push((name.into(), json.into()));
+        builder
+    }
+
+    pub fn text(self, name: &str, text: &str) -> Self {
+        self.raw(name, serde_json::Value::from(text).to_string())
+    }
+
+    pub fn list(self, name: &str, values: &[String]) -> Self {
+        self.raw(name, format!("[{}]", values.join(",")))
+    }
+
+    /// Adds nothing for a value that is absent.
+    pub fn copied(self, name: &str, value: Json<'_>) -> Self {
+        if value.is_present() { self.raw(name, value.0) } else { self }
+    }
+
+    pub fn finish(self) -> String {
+        let fields: Vec<_> =
+            self.0.iter().map(|(name, json)| format!("\"{name}\":{json}")).collect();
+        format!("{{{}}}", fields.join(","))
+    }
 }
 
 /// Joins the texts that are not empty.

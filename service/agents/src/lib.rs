@@ -5,9 +5,14 @@
 //! writes them.
 
 mod claude_code;
+mod codex;
 mod conversation;
+mod copilot;
+mod cursor;
 mod files;
+mod gemini;
 mod json;
+mod opencode;
 mod recorder;
 mod source;
 
@@ -57,38 +62,41 @@ pub trait Format: Sync {
 
     /// The command that resumes a session, given its id as one more argument.
     fn resume_command(&self) -> &'static [&'static str];
+
+    /// Where a restored file must lie for the agent to resume it. Both paths are relative to
+    /// [`Folder::data`].
+    fn restore_path(&self, original: &Path) -> PathBuf {
+        original.into()
+    }
+
+    /// For a session that was archived as [`Content::Rows`]: the files that bring it back, in the
+    /// order in which to import them. `streams` has each stream's name and all of its lines.
+    fn imports(
+        &self,
+        _session_id: &str,
+        _facts: &Facts,
+        _streams: &[(&str, &[u8])],
+    ) -> Vec<Import> {
+        Vec::new()
+    }
+}
+
+/// A file for the agent's own import command.
+#[derive(Debug)]
+pub struct Import {
+    pub file_name: String,
+    pub bytes: Vec<u8>,
+    /// Takes the file's path as one more argument, and runs in the session's working folder.
+    pub command: &'static [&'static str],
 }
 
 pub fn format(agent: Agent) -> &'static dyn Format {
     match agent {
         Agent::ClaudeCode => &claude_code::ClaudeCode,
-        _ => &Unread,
-    }
-}
-
-/// An agent whose sessions are not read.
-struct Unread;
-
-impl Format for Unread {
-    fn uploads(&self) -> bool {
-        false
-    }
-
-    fn roots(&self, _: &Folder) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
-    fn session_paths(&self, _: &Folder, _: &str, _: Option<&Path>) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
-    fn inspect(&self, _: &Folder, _: &Path) -> anyhow::Result<Vec<Finding>> {
-        Ok(Vec::new())
-    }
-
-    fn read(&self, _: &[u8], _: &mut Carry, _: &mut Vec<Item>) {}
-
-    fn resume_command(&self) -> &'static [&'static str] {
-        &[]
+        Agent::Codex => &codex::Codex,
+        Agent::OpenCode => &opencode::OpenCode,
+        Agent::Cursor => &cursor::Cursor,
+        Agent::Gemini => &gemini::Gemini,
+        Agent::Copilot => &copilot::Copilot,
     }
 }

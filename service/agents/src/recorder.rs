@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use confab_proto::Millis;
 
 use crate::{
-    Entry, EntryKind, Facts, Item, Title, TitleRank, Usage,
+    Carry, Entry, EntryKind, Facts, Item, Title, TitleRank, Usage,
     json::{Json, Object},
 };
 
@@ -46,8 +46,11 @@ impl<'a> Recorder<'a> {
         self.entry(kind, output.into());
     }
 
+    /// A call that failed before it used a token is left out.
     pub fn usage(&mut self, usage: Usage) {
-        self.items.push(Item::Usage(Usage { at: self.at, ..usage }));
+        if [usage.input, usage.cache_read, usage.cache_write, usage.output] != [0; 4] {
+            self.items.push(Item::Usage(Usage { at: self.at, ..usage }));
+        }
     }
 
     /// What a subagent's record says of its folder or model is not about the session.
@@ -86,6 +89,17 @@ pub fn model_block(block: &Object<'_>, shell_tool: &str, out: &mut Recorder<'_>)
         }
         _ => {}
     }
+}
+
+/// Whether a line of `output` is `label` and an exit code other than 0.
+pub fn has_failing_status(output: &str, label: &str) -> bool {
+    let mut codes = output.lines().filter_map(|line| line.strip_prefix(label)?.parse::<i32>().ok());
+    codes.next_back().is_some_and(|code| code != 0)
+}
+
+/// A string that a reader remembered, or an empty one.
+pub fn recall<'a>(carry: &'a Carry, name: &str) -> &'a str {
+    carry.get(name).and_then(|value| value.as_str()).unwrap_or_default()
 }
 
 /// What lies between the first `<tag>` and the last `</tag>`.

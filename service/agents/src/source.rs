@@ -21,6 +21,11 @@ impl Finding {
     pub(crate) fn of(session_id: impl Into<String>, source: Source) -> Self {
         Self { session_id: session_id.into(), sources: vec![source], facts: Facts::default() }
     }
+
+    /// Facts alone, from a file that holds nothing to archive.
+    pub(crate) fn about(session_id: &str, facts: Facts) -> Self {
+        Self { session_id: session_id.into(), sources: Vec::new(), facts }
+    }
 }
 
 /// A file, or a set of rows, to archive.
@@ -88,6 +93,10 @@ impl StreamSpec {
 
     pub(crate) fn subagent(name: impl Into<String>, id: &str) -> Self {
         Self { subagent_id: Some(id.into()), ..Self::new(name, Role::Subagent) }
+    }
+
+    pub(crate) fn needing(self, capability: &str) -> Self {
+        Self { capability: Some(capability.into()), ..self }
     }
 }
 

@@ -11,7 +11,7 @@ use confab_proto::{Folder, hook::is_plain_id};
 
 use crate::{
     Carry, Content, Finding, Format, Item, Role, Source, StreamSpec,
-    files::{children, first_line, is_uuid, names_below},
+    files::{children, first_lines, is_uuid, names_below},
     json::Object,
 };
 
@@ -42,7 +42,7 @@ impl Format for ClaudeCode {
             [_, name] => match (subagent_id(name), name.strip_suffix(".jsonl")) {
                 // Older versions kept subagents beside the transcripts.
                 (Some(subagent), _) => {
-                    let line = first_line(path)?.unwrap_or_default();
+                    let line = first_lines(path)?.next().transpose()?.unwrap_or_default();
                     let id = Object::parse(&line)["sessionId"].word().to_owned();
                     (id, Source::lines(StreamSpec::subagent(name, subagent), path))
                 }
@@ -80,15 +80,13 @@ fn subagent_id(file_name: &str) -> Option<&str> {
 
 fn source_in_session_folder(below: &[&str], path: &Path) -> Source {
     let relative = below.join("/");
-    let needing =
-        |capability: &str, stream| StreamSpec { capability: Some(capability.into()), ..stream };
     let stream = match *below {
         ["subagents", name] => subagent_id(name).map(|id| StreamSpec::subagent(name, id)),
         ["subagents", "workflows", _, "journal.jsonl"] => {
-            Some(needing("workflow_journal", StreamSpec::new(&relative, Role::Journal)))
+            Some(StreamSpec::new(&relative, Role::Journal).needing("workflow_journal"))
         }
         ["subagents", "workflows", _, name] => subagent_id(name)
-            .map(|id| needing("workflow_files", StreamSpec::subagent(&relative, id))),
+            .map(|id| StreamSpec::subagent(&relative, id).needing("workflow_files")),
         _ => None,
     };
     match stream {

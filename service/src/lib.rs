@@ -6,6 +6,7 @@
 
 mod backend;
 mod capture;
+mod conversation;
 mod daemon;
 mod git;
 mod health;

@@ -1,6 +1,6 @@
 //! The `Sessions` service.
 
-use confab_agents::{Carry, EntryKind, Item};
+use confab_agents::EntryKind;
 use confab_archive::Session;
 use confab_proto::rpc::{
     self, ListReply, ListRequest, SaveRequest, SaveResult, ShowReply, ShowRequest,
@@ -9,7 +9,10 @@ use confab_proto::rpc::{
 use tonic::Request;
 
 use super::{Replies, Reply, Rpc, Sink, lookup, status, stream};
-use crate::Service;
+use crate::{
+    Service,
+    conversation::{self, Step},
+};
 
 const SESSIONS_PER_REPLY: usize = 200;
 const TEXT_PER_REPLY: usize = 64 << 10;
@@ -50,43 +53,33 @@ impl Sessions for Rpc {
 
 fn show(service: &Service, session: &Session, sink: &Sink<ShowReply>) -> anyhow::Result<()> {
     let redactor = service.settings.current().redactor.clone()?;
-    let format = confab_agents::format(session.folder.agent);
     let mut reply =
         ShowReply { session: Some(lookup::summary(session, &redactor)), entries: Vec::new() };
     let mut text_bytes = 0;
-    for stream in
-        service.archive.streams(session.key)?.iter().filter(|stream| !stream.is_side_file())
-    {
-        let (mut carry, mut items) = (Carry::new(), Vec::new());
-        service.archive.read_records(stream.key, 0, |_, record| {
-            format.read(redactor.line(record).as_bytes(), &mut carry, &mut items);
-            for item in items.drain(..) {
-                let Item::Entry(mut entry) = item else { continue };
-                entry.text.truncate(entry.text.floor_char_boundary(MAX_ENTRY_BYTES));
-                text_bytes += entry.text.len();
-                let (kind, tool) = match entry.kind {
-                    EntryKind::Prompt => ("prompt", None),
-                    EntryKind::Reply => ("reply", None),
-                    EntryKind::Thinking => ("thinking", None),
-                    EntryKind::ToolCall { name, .. } => ("tool_call", Some(name)),
-                    EntryKind::ToolResult { .. } => ("tool_result", None),
-                    EntryKind::Event => ("event", None),
-                };
-                let subagent_id = entry.subagent_id.or_else(|| stream.spec.subagent_id.clone());
-                reply.entries.push(rpc::Entry {
-                    kind: kind.into(),
-                    text: entry.text,
-                    at: entry.at,
-                    tool,
-                    subagent_id,
-                });
-                if text_bytes >= TEXT_PER_REPLY {
-                    text_bytes = 0;
-                    sink.send_blocking(std::mem::take(&mut reply))?;
-                }
-            }
-            Ok(true)
-        })?;
-    }
+    conversation::walk(&service.archive, session, &redactor, |Step { mut entry, depth }| {
+        entry.text.truncate(entry.text.floor_char_boundary(MAX_ENTRY_BYTES));
+        text_bytes += entry.text.len();
+        let (kind, tool) = match entry.kind {
+            EntryKind::Prompt => ("prompt", None),
+            EntryKind::Reply => ("reply", None),
+            EntryKind::Thinking => ("thinking", None),
+            EntryKind::ToolCall { name, .. } => ("tool_call", Some(name)),
+            EntryKind::ToolResult { .. } => ("tool_result", None),
+            EntryKind::Event => ("event", None),
+        };
+        reply.entries.push(rpc::Entry {
+            kind: kind.into(),
+            text: entry.text,
+            at: entry.at,
+            tool,
+            subagent_id: entry.subagent_id,
+            depth,
+        });
+        if text_bytes >= TEXT_PER_REPLY {
+            text_bytes = 0;
+            sink.send_blocking(std::mem::take(&mut reply))?;
+        }
+        Ok(true)
+    })?;
     sink.send_blocking(reply)
 }

@@ -161,7 +161,7 @@ impl Backend {
             .map(|token: Token| token.access_token)
     }
 
-    fn api(&self, method: Method, path: &[&str]) -> RequestBuilder {
+    pub(super) fn api(&self, method: Method, path: &[&str]) -> RequestBuilder {
         self.request(method, &[&["api", "v1"], path].concat()).bearer_auth(&self.key)
     }
 
@@ -180,13 +180,17 @@ impl Backend {
     }
 
     async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, Failure> {
-        let body = read_bounded(self.send(request).await?).await?;
+        Self::parse(self.send(request).await?).await
+    }
+
+    pub(super) async fn parse<T: DeserializeOwned>(response: Response) -> Result<T, Failure> {
+        let body = read_bounded(response).await?;
         // Such as a captive portal's page.
         serde_json::from_slice(&body)
             .map_err(|_| Failure::Unreachable("the reply is not a Confab backend's".into()))
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let response = request.send().await.map_err(Failure::of_transport)?;
         let status = response.status();
         if status.is_success() {

@@ -4,6 +4,8 @@ mod api;
 mod failure;
 mod http;
 mod pace;
+#[allow(dead_code)]
+mod reading;
 
 use std::{collections::HashMap, io, sync::Arc, thread::JoinHandle};
 

@@ -1,5 +1,6 @@
 //! A strict stand-in for the Confab backend on loopback, with faults on demand.
 
+mod reading;
 mod routes;
 mod server;
 mod state;

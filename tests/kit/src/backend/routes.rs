@@ -7,7 +7,7 @@ use axum::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{Session, State};
+use super::{Session, State, reading};
 
 const LENGTH_LIMITS: [(&str, usize); 6] = [
     ("summary", 2048),
@@ -65,6 +65,18 @@ pub fn route(
             required(body, "url")?;
             by_id(state, id)?.links.push(body.clone());
             return Ok((StatusCode::CREATED, Json(body.clone())).into_response());
+        }
+        ("GET", ["sessions", rest @ ..]) => return reading::route(state, rest, uri),
+        ("POST", ["auth", "device", "code"]) => json!({
+            "device_code": "0".repeat(64),
+            "user_code": "WXYZ-2345",
+            "verification_uri": "https://confab.example.com/auth/device",
+            "expires_in": 300,
+            "interval": 1,
+        }),
+        ("POST", ["auth", "device", "token"]) => {
+            required(body, "device_code")?;
+            json!({ "access_token": state.key, "token_type": "Bearer" })
         }
         _ => return Err(no_route()),
     };
@@ -162,14 +174,14 @@ fn required<'a>(body: &'a Value, name: &str) -> Result<&'a str, Refusal> {
         .ok_or_else(|| Refusal(400, format!("{name} is required")))
 }
 
-fn by_id<'a>(state: &'a mut State, id: &str) -> Result<&'a mut Session, Refusal> {
+pub fn by_id<'a>(state: &'a mut State, id: &str) -> Result<&'a mut Session, Refusal> {
     state.sessions.iter_mut().find(|session| session.id == id).ok_or_else(no_session)
 }
 
-fn no_session() -> Refusal {
+pub fn no_session() -> Refusal {
     Refusal(404, "Session not found".into())
 }
 
-fn no_route() -> Refusal {
+pub fn no_route() -> Refusal {
     Refusal(404, "404 page not found".into())
 }

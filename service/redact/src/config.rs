@@ -121,7 +121,11 @@ impl Rules {
     }
 
     pub fn is_empty(&self) -> bool {
-        !self.builtin && self.patterns.is_empty() && self.fields.is_empty()
+        !self.builtin && !self.has_custom()
+    }
+
+    pub fn has_custom(&self) -> bool {
+        !self.patterns.is_empty() || !self.fields.is_empty()
     }
 
     pub fn allows(&self, secret: &str) -> bool {

@@ -21,6 +21,7 @@ pub enum Token {
 #[derive(Debug)]
 pub struct Quoted {
     pub span: Range<usize>,
+    /// Whether it has a backslash.
     pub escaped: bool,
 }
 
@@ -34,12 +35,13 @@ impl<'a> Tokens<'a> {
         Self { text: text.as_bytes(), at }
     }
 
+    #[inline(always)]
     fn string(&mut self) -> Token {
         let start = self.at;
         let mut escaped = false;
         let end = loop {
             let rest = self.text.get(self.at..).unwrap_or_default();
-            match memchr2(b'"', b'\\', rest) {
+            match quote_or_backslash(rest) {
                 Some(found) if rest[found] == b'"' => break self.at + found,
                 Some(found) => (escaped, self.at) = (true, self.at + found + 2),
                 None => break self.text.len(),
@@ -51,10 +53,24 @@ impl<'a> Tokens<'a> {
         }
         let quoted = Quoted { span: start..end, escaped };
         match self.text.get(self.at) {
-            Some(b':') => Token::Key(quoted),
-            Some(b',' | b'}' | b']') | None => Token::Value(quoted),
+            Some(b':') => {
+                self.at += 1;
+                Token::Key(quoted)
+            }
+            Some(b',') => {
+                self.at += 1;
+                Token::Value(quoted)
+            }
+            Some(b'}' | b']') | None => Token::Value(quoted),
             Some(_) => Token::Foreign,
         }
+    }
+
+    fn number(&mut self) -> Token {
+        while let Some(b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E') = self.text.get(self.at) {
+            self.at += 1;
+        }
+        Token::Other
     }
 
     fn literal(&mut self, rest: &[u8]) -> Token {
@@ -69,22 +85,42 @@ impl<'a> Tokens<'a> {
 impl Iterator for Tokens<'_> {
     type Item = Token;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Token> {
         loop {
             let byte = *self.text.get(self.at)?;
             self.at += 1;
+            if byte == b'"' {
+                return Some(self.string());
+            }
             return Some(match byte {
-                b'"' => self.string(),
                 b',' | b':' | b' ' | b'\n' | b'\r' | b'\t' => continue,
                 b'{' => Token::ObjectStart,
                 b'}' => Token::ObjectEnd,
-                b'[' | b']' | b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E' => Token::Other,
+                b'[' | b']' => Token::Other,
+                b'0'..=b'9' | b'-' => self.number(),
                 b't' => self.literal(b"rue"),
                 b'f' => self.literal(b"alse"),
                 b'n' => self.literal(b"ull"),
                 _ => Token::Foreign,
             });
         }
+    }
+}
+
+/// Most strings are so short that a call to `memchr2` costs more than the search, so the first
+/// sixteen bytes are tested here, all at once.
+#[inline(always)]
+fn quote_or_backslash(text: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 0xff;
+    let Some((head, tail)) = text.split_first_chunk() else { return memchr2(b'"', b'\\', text) };
+    // Sets the top bit of the first byte that is `wanted`, and of none before it.
+    let first = |wanted: u8| {
+        let differences = u128::from_le_bytes(*head) ^ (ONES * u128::from(wanted));
+        differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+    };
+    match first(b'"') | first(b'\\') {
+        0 => memchr2(b'"', b'\\', tail).map(|found| head.len() + found),
+        found => Some(found.trailing_zeros() as usize / 8),
     }
 }

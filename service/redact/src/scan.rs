@@ -121,7 +121,7 @@ impl<'r> Scanner<'r> {
                         self.decoded(previous, at + span.start, |scanner, value, at| {
                             scanner.value(&key, value, at);
                         });
-                    } else {
+                    } else if !self.is_quiet(&key, previous) {
                         self.value(&key, previous, at + span.start);
                     }
                     row = if items == 0 { span } else { row.start..span.end };
@@ -144,6 +144,7 @@ impl<'r> Scanner<'r> {
         true
     }
 
+    #[inline(always)]
     fn key<'t>(&mut self, text: &'t str, quoted: &Quoted, previous: &str, at: usize) -> Key<'t> {
         let raw = &text[quoted.span.clone()];
         let name = if quoted.escaped { escape::decode(raw) } else { raw.into() };
@@ -161,11 +162,22 @@ impl<'r> Scanner<'r> {
         Key { sensitive: builtin::sensitive_name(&name), text: name }
     }
 
+    /// A quick test that rules out most strings. `value` has no escape.
+    fn is_quiet(&self, key: &Key<'_>, value: &str) -> bool {
+        const SHORT: usize = 200;
+        value.len() < SHORT
+            && key.sensitive.is_none()
+            && !self.rules.has_custom()
+            && !builtin::may_matter(value)
+    }
+
     fn value(&mut self, key: &Key<'_>, value: &str, at: usize) {
         if let Some(name) = key.sensitive {
             name.find_in_field(&key.text, value, &mut |finding| self.add(value, at, finding));
         }
-        self.custom_fields(&key.text, value, at);
+        if !self.rules.fields.is_empty() {
+            self.custom_fields(&key.text, value, at);
+        }
         if self.rules.builtin && builtin::is_opaque(&key.text, value) {
             self.custom_patterns(value, at);
             builtin::find_at_start(value, &mut |finding| self.add(value, at, finding));

@@ -40,7 +40,7 @@ static ASSIGNS: LazyLock<Regex> = LazyLock::new(|| {
 static MAY_ASSIGN: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r#"(?x)^(?:
-          ["']\s*,\s*["'] | \(["'] | ["']> | ["']?[)\]]?\ *(?: \|\| | \?\? | or | [=!]==? )\ *["']
+          ["']\ *,\ *["'] | \(["'] | ["']> | ["']?[)\]]?\ *(?: \|\| | \?\? | or | [=!]==? )\ *["']
         | `?\ +(?: is\ now | is | was | to | as ):?\ + | `?\ *\|\ + | \ +:\ + | [\ \t]+
         )"#,
     )
@@ -139,7 +139,7 @@ impl<'t> Assignment<'t> {
         // In `"password=" + value + "&"` the quotes enclose code.
         let between_strings = after.get(1).is_some_and(u8::is_ascii_alphanumeric)
             || matches!(value, [b' ' | b',' | b')' | b';' | b']' | b'}', ..])
-            || matches!(value, [b'+', .., b'+'] | [b'.', .., b'.']);
+            || matches!(value, [b'+', .., b'+' | b')' | b',' | b';'] | [b'.', .., b'.']);
         let in_sql = self.name == "PASSWORD" && self.separator == b" ";
         let flag = self.is_flag() && !value.starts_with(b"-") && !self.separator.contains(&b',');
         !between_strings
@@ -227,14 +227,25 @@ fn bare_value(text: &[u8], start: usize) -> Range<usize> {
         [b'&' | b';' | b',', rest @ ..] => NEXT_SETTING.is_match(rest),
         _ => false,
     };
-    let mut value = &text[start..(start..text.len()).find(ends).unwrap_or(text.len())];
-    let opens = value.iter().any(|byte| b"([{".contains(byte));
-    while let [rest @ .., last] = value
-        && ((!opens && b")]}".contains(last)) || (*last == b'.' && !rest.ends_with(b".")))
-    {
-        value = rest;
-    }
-    start..start + value.len()
+    let mut open = 0_usize;
+    let mut closes_outer_bracket = |at: &usize| match &text[*at..] {
+        [b'(' | b'[' | b'{', ..] => {
+            open += 1;
+            false
+        }
+        [b')' | b']' | b'}', ..] if open > 0 => {
+            open -= 1;
+            false
+        }
+        [b')' | b']' | b'}', rest @ ..] => {
+            rest.first().is_none_or(|next| b")]}({:;,.?>\"'`\\ \r\n".contains(next))
+        }
+        _ => false,
+    };
+    let end = (start..text.len()).find(|at| ends(at) || closes_outer_bracket(at));
+    let value = &text[start..end.unwrap_or(text.len())];
+    let full_stop = value.ends_with(b".") && !value.ends_with(b"..");
+    start..start + value.len() - usize::from(full_stop)
 }
 
 /// An unquoted header's value: a scheme and a word, or cookies, which `; ` joins.

@@ -89,12 +89,13 @@ pub fn find_at_start(text: &str, found: Found<'_>) {
     });
 }
 
-/// A quick test that rules out most JSON keys as either holding or naming a secret.
-pub fn may_matter(key: &str) -> bool {
+/// A quick test that rules out most JSON strings as either holding or naming a secret.
+#[inline]
+pub fn may_matter(text: &str) -> bool {
     // The private members of a JSON web key are too short for a trigger.
-    let mut matters = matches!(key, "d" | "p" | "q" | "dp" | "dq" | "qi" | "k");
-    TRIGGERS.find(key.as_bytes(), |_, end, trigger| {
-        matters |= !matches!(trigger, Trigger::Name) || ends_word(key.as_bytes(), end);
+    let mut matters = matches!(text, "d" | "p" | "q" | "dp" | "dq" | "qi" | "k");
+    TRIGGERS.find(text.as_bytes(), |_, end, trigger| {
+        matters |= !matches!(trigger, Trigger::Name) || ends_word(text.as_bytes(), end);
     });
     matters
 }

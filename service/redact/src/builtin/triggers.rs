@@ -2,10 +2,9 @@
 //!
 //! This is the one loop that touches every byte. Aho-Corasick's vector search takes far fewer
 //! literals than we have, and its automaton waits for a memory load on each byte. Looking up a
-//! hash of the last three bytes has no such chain of loads.
+//! hash of the three bytes at each place has no such chain of loads.
 
-/// The shortest literal that can be searched for.
-const GRAM: usize = 3;
+use std::array;
 
 pub struct Triggers<T> {
     /// By hash of a literal's first bytes, its place in `groups`. Group 0 is empty.
@@ -17,8 +16,8 @@ impl<T: Copy> Triggers<T> {
     pub fn new<'a>(literals: impl Iterator<Item = (&'a str, T)>) -> Self {
         let mut triggers = Self { table: Box::new([0; _]), groups: vec![Vec::new()] };
         for (literal, tag) in literals {
-            let gram = literal.as_bytes()[..GRAM].iter().fold(0, |gram, &byte| roll(gram, byte));
-            let group = &mut triggers.table[hash(gram)];
+            let [a, b, c] = *literal.as_bytes().first_chunk().expect("three bytes or more");
+            let group = &mut triggers.table[hash([a, b, c, 0])];
             if *group == 0 {
                 *group = triggers.groups.len().try_into().expect("at most 255 distinct starts");
                 triggers.groups.push(Vec::new());
@@ -32,12 +31,22 @@ impl<T: Copy> Triggers<T> {
     #[inline]
     pub fn find(&self, text: &[u8], mut found: impl FnMut(usize, usize, T)) {
         let table = &*self.table;
-        let mut gram = 0;
-        for (last, &byte) in text.iter().enumerate() {
-            gram = roll(gram, byte);
-            let group = table[hash(gram)];
+        let mut start = 0;
+        // Eight places at a time take one branch, with their groups as the bytes of one number.
+        while let Some(block) = text[start..].first_chunk::<11>() {
+            let group = |at: usize| table[hash(*block[at..].first_chunk().expect("four bytes"))];
+            let mut groups = u64::from_le_bytes(array::from_fn(group));
+            while groups != 0 {
+                let at = groups.trailing_zeros() as usize / 8;
+                self.confirm(text, start + at, groups.to_le_bytes()[at], &mut found);
+                groups &= !(0xff << (8 * at));
+            }
+            start += 8;
+        }
+        for (at, &[a, b, c]) in text[start..].array_windows().enumerate() {
+            let group = table[hash([a, b, c, 0])];
             if group != 0 {
-                self.confirm(text, last, group, &mut found);
+                self.confirm(text, start + at, group, &mut found);
             }
         }
     }
@@ -46,25 +55,26 @@ impl<T: Copy> Triggers<T> {
     fn confirm(
         &self,
         text: &[u8],
-        last: usize,
+        start: usize,
         group: u8,
         found: &mut impl FnMut(usize, usize, T),
     ) {
-        let Some(start) = (last + 1).checked_sub(GRAM) else { return };
         for (literal, tag) in &self.groups[usize::from(group)] {
             let end = start + literal.len();
-            if text.get(start..end).is_some_and(|text| text.eq_ignore_ascii_case(literal)) {
+            // The last byte turns nearly all down, at less cost than the whole comparison.
+            if text
+                .get(end - 1)
+                .is_some_and(|last| last.eq_ignore_ascii_case(&literal[literal.len() - 1]))
+                && text[start..end].eq_ignore_ascii_case(literal)
+            {
                 found(start, end, *tag);
             }
         }
     }
 }
 
-fn roll(gram: u32, byte: u8) -> u32 {
-    gram << 8 | u32::from(byte)
-}
-
-/// The factor ends in a zero byte, so all but the last three bytes are shifted out.
-fn hash(gram: u32) -> usize {
-    ((gram | 0x0020_2020).wrapping_mul(0x9e37_7900) >> u16::BITS) as usize
+/// Hashes the first three bytes. The factor ends in a zero byte, which shifts the fourth out.
+#[inline(always)]
+fn hash(bytes: [u8; 4]) -> usize {
+    ((u32::from_le_bytes(bytes) | 0x0020_2020).wrapping_mul(0x9e37_7900) >> u16::BITS) as usize
 }

@@ -23,7 +23,7 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
           ^\\?\$(?: [{(] | \d$ | [A-Z_][A-Z0-9_]*$ | [A-Za-z_][A-Za-z_]*\d?(?:$|[.:/\[-]) )
         | [$\#]\{[\w\ ] | \$\([a-z] | \{\{ | <%[=\ ] | \{[\w.\[\]:!?]*\} | ^\{[\s\w]*$ | ^\{\s*\x22
         | ^%(?: [-+\#\d.]*[a-z]$ | \( | \w+%$ ) | %[sv](?:$|\W) | ^<.*> | ^<[A-Za-z_-]+$ | ^\[.*\]$ | ^\(.*\)$
-        | ^\d+:\d+$ | ^@\w+@$ | ^__\w+__$ | ^[:@*&!][A-Za-z_]+$
+        | ^\d+:\d+$ | ^-?0x[\da-fA-F_]{1,16}$ | ^\\[uU] | ^@\w+@$ | ^__\w+__$ | ^[:@*&!][A-Za-z_]+$
         # Words that stand for a value, or for its absence or type
         | (?i: \.\.\. | ^x+$ | (?:change|replace)[_\ -]?(?:me|this|with|it) | ^insert[_\ -]
              | (?:^|[_\ -]) (?:example|dummy|sample|fake|mock) (?:$|[_\ -][a-z_\ -]*$)
@@ -32,6 +32,7 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
              | ^(?: true | false | yes | null | nil | none | undefined | empty | unset | todo | tbd | n/a
                   | required | optional | default | auto | enabled | disabled | hidden | masked | filtered
                   | missing | invalid | unknown | incorrect | correct | expired | present | inherit | include
+                  | compat | files
                   | string | str | text | bytes | bool(?:ean)? | number | integer | object | any | varchar
                   | [uif](?:nt|int|loat)?(?:8|16|32|64|128) | int | read | write | bearer | basic
                   | utf-?8 | base64 | (?:sha|md|aes|hs|rs|es)-?\d+ | bcrypt | argon2\w* | pbkdf2 | oauth2? )$ )",
@@ -42,7 +43,7 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"(?x)
         # Another variable's name, or a place where the secret is kept
-          ^[A-Z]+\d?(?:_[A-Z]+\d{0,3})+_?$ | ^[a-z][a-z0-9+]*:// | ^(?:arn|urn|env|file|vault|ref):
+          ^[A-Z]+\d?(?:[_-][A-Z]+\d{0,3})+_?$ | ^[a-z][a-z0-9+]*:// | ^(?:arn|urn|env|file|vault|ref):
         | ^(?:~|\.\.?)/ | ^[A-Z]:\\ | ^(?:/[a-z._][\w.@-]*)+/?$ | ^/(?:Users|home|tmp|var|etc|run|opt)/
         | ^[a-z][a-z0-9_.-]*(?:/[a-z0-9_.-]+)+$ | ^ENC[(\[] | ^(?:process\.env|os\.environ)
         | ^[\w./-]+\.(?:pem|key|crt|json|txt|ya?ml|p12|pfx|pub|jks|env|html?|[jt]sx?|py|go|rs)$
@@ -62,6 +63,13 @@ static SENTENCE: LazyLock<Regex> = LazyLock::new(|| {
 
 static CALL: LazyLock<Regex> = LazyLock::new(|| {
     compile(r"^[&*!(\[@$]*([A-Za-z_]\w*)(?:(?:\??\.|::|->)[A-Za-z_]\w*)*(?:!?[(\[{<]|::<)")
+});
+/// A pointer or slice type, or a variable that is named for the secret that it holds.
+static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"(?x) ^[&*]+\w*$ | ^[&*]*\[\w*\]
+        | ^[a-z]{2}[A-Za-z\d]*(?:Key|Secret|Token|Password|Auth)$ | ^(?:[A-Z][a-z]{1,12}){2,5}(?:Cert|Auth)$",
+    )
 });
 static PATH: LazyLock<Regex> =
     LazyLock::new(|| compile(r"^[&*!(\[@$]*[A-Za-z_]\w*(?:(?:[?!]?\.|::|->)\w+)+[!?]?$"));
@@ -122,6 +130,9 @@ pub fn is_expression(value: &[u8], setting: bool) -> bool {
         let closed = value.last().is_some_and(|last| b"([{<>}])?".contains(last));
         let scrambled = is_random(&call[1]) && count(&call[1], u8::is_ascii_uppercase) > 0;
         return closed || !(setting || scrambled && value.len() >= 10);
+    }
+    if !setting && NAMED.is_match(value) {
+        return true;
     }
     PATH.is_match(value) && !is_random_token(value) && !(setting && is_mixed(value))
 }

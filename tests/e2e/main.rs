@@ -3,6 +3,7 @@
 //! They are one test program, because each one more would be linked on every change.
 
 mod capture;
+mod redaction;
 mod service;
 mod shim;
 mod upload;

@@ -29,7 +29,9 @@ pub fn decode(raw: &str) -> Cow<'_, str> {
             decoded.reserve(raw.len());
         }
         decoded.push_str(&raw[copied..span.start]);
-        decoded.extend(meaning);
+        if let Some(character) = meaning {
+            decoded.push(character);
+        }
         copied = span.end;
     }
     if copied == 0 {
@@ -77,11 +79,19 @@ fn escapes(raw: &[u8]) -> impl Iterator<Item = Escape> {
 }
 
 /// The length and meaning of the escape that `text` starts with.
+#[inline(always)]
 fn read(text: &[u8]) -> Option<(usize, Option<char>)> {
+    match text {
+        [b'\\', b'n', ..] => Some((2, Some('\n'))),
+        [b'\\', b'"', ..] => Some((2, Some('"'))),
+        _ => read_rare(text),
+    }
+}
+
+fn read_rare(text: &[u8]) -> Option<(usize, Option<char>)> {
     let (length, meaning) = match text {
         [ESC, ..] => return colour_code(&text[1..]).map(|length| (1 + length, None)),
-        [_, b'n', ..] => (2, '\n'),
-        [_, literal @ (b'"' | b'\\' | b'/' | b'\''), ..] => (2, char::from(*literal)),
+        [_, literal @ (b'\\' | b'/' | b'\''), ..] => (2, char::from(*literal)),
         [_, b't', ..] => (2, '\t'),
         [_, b'r', ..] => (2, '\r'),
         [_, b'b', ..] => (2, '\u{8}'),

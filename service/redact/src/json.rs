@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use memchr::memchr2;
+use memchr::{memchr_iter, memchr2};
 
 #[derive(Debug)]
 pub enum Token {
@@ -38,15 +38,10 @@ impl<'a> Tokens<'a> {
     #[inline(always)]
     fn string(&mut self) -> Token {
         let start = self.at;
-        let mut escaped = false;
-        let end = loop {
-            let rest = self.text.get(self.at..).unwrap_or_default();
-            match quote_or_backslash(rest) {
-                Some(found) if rest[found] == b'"' => break self.at + found,
-                Some(found) => (escaped, self.at) = (true, self.at + found + 2),
-                None => break self.text.len(),
-            }
-        };
+        let first =
+            quote_or_backslash(&self.text[start..]).map_or(self.text.len(), |at| start + at);
+        let escaped = self.text.get(first) == Some(&b'\\');
+        let end = if escaped { first + closing_quote(&self.text[first..]) } else { first };
         self.at = end + 1;
         while self.text.get(self.at).is_some_and(u8::is_ascii_whitespace) {
             self.at += 1;
@@ -123,4 +118,10 @@ fn quote_or_backslash(text: &[u8]) -> Option<usize> {
         0 => memchr2(b'"', b'\\', tail).map(|found| head.len() + found),
         found => Some(found.trailing_zeros() as usize / 8),
     }
+}
+
+/// Where the first quote is that no backslash escapes, or else the end.
+fn closing_quote(text: &[u8]) -> usize {
+    let backslashes = |end: usize| text[..end].iter().rev().take_while(|&&it| it == b'\\').count();
+    memchr_iter(b'"', text).find(|&quote| backslashes(quote) % 2 == 0).unwrap_or(text.len())
 }

@@ -3,6 +3,7 @@
 mod completion;
 mod list;
 mod login;
+mod redaction;
 mod save;
 mod service;
 mod show;
@@ -44,6 +45,8 @@ pub enum Command {
     /// Show the live sessions
     #[command(subcommand)]
     Sync(status::Sync),
+    /// Print a file as redaction leaves it, and count the secrets on stderr
+    RedactionTest(redaction::RedactionTest),
 
     /// Manage the background service
     #[command(subcommand)]
@@ -66,6 +69,7 @@ impl Command {
             Self::Logout(command) => command.run(context).await,
             Self::Save(command) => command.run(context).await,
             Self::Sync(command) => command.run(context).await,
+            Self::RedactionTest(command) => command.run(context),
 
             Self::Service(command) => command.run(context).await,
             Self::Completion(command) => command.run(),

@@ -43,7 +43,7 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"(?x)
         # Another variable's name, or a place where the secret is kept
-          ^[A-Z]+\d?(?:[_-][A-Z]+\d{0,3})+_?$ | ^[a-z][a-z0-9+]*:// | ^(?:arn|urn|env|file|vault|ref):
+          ^[A-Z]+\d?(?:[_-][A-Z]+\d{0,3})+(?:_\d?)?$ | ^[a-z][a-z0-9+]*:// | ^(?:arn|urn|env|file|vault|ref):
         | ^(?:~|\.\.?)/ | ^[A-Z]:\\ | ^(?:/[a-z._][\w.@-]*)+/?$ | ^/(?:Users|home|tmp|var|etc|run|opt)/
         | ^[a-z][a-z0-9_.-]*(?:/[a-z0-9_.-]+)+$ | ^ENC[(\[] | ^(?:process\.env|os\.environ)
         | ^[\w./-]+\.(?:pem|key|crt|json|txt|ya?ml|p12|pfx|pub|jks|env|html?|[jt]sx?|py|go|rs)$

@@ -6,7 +6,7 @@ use confab_proto::{
     Paths,
     rpc::{
         MAX_MESSAGE_BYTES, accounts_client::AccountsClient, control_client::ControlClient,
-        hooks_client::HooksClient, sessions_client::SessionsClient,
+        doctor_client::DoctorClient, hooks_client::HooksClient, sessions_client::SessionsClient,
     },
 };
 use hyper_util::rt::TokioIo;
@@ -64,6 +64,10 @@ impl Client {
 
     pub fn sessions(&self) -> SessionsClient<Channel> {
         SessionsClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn doctor(&self) -> DoctorClient<Channel> {
+        DoctorClient::new(self.channel.clone())
     }
 
     pub fn accounts(&self) -> AccountsClient<Channel> {

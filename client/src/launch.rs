@@ -5,7 +5,7 @@
 use std::{
     env, fs, io,
     os::unix::process::CommandExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
@@ -18,42 +18,69 @@ use crate::{Client, ConnectError};
 const PATIENCE: Duration = Duration::from_secs(15);
 const LOOK_EVERY: Duration = Duration::from_millis(2);
 
+/// What a service manager's command needs, and the service must not inherit.
+const MANAGER_VARIABLES: [&str; 3] = ["PATH", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"];
+
 /// The three programs are installed side by side.
 pub fn sibling(program: &str) -> io::Result<PathBuf> {
     Ok(env::current_exe()?.canonicalize()?.with_file_name(program))
 }
 
 /// Starts the service in its own session, with none of our pipes and almost none of our
-/// environment, and does not wait for it.
+/// environment, and does not wait for it. `program` runs unless a service manager starts the unit.
 #[expect(unsafe_code)]
-pub fn start_detached() -> io::Result<Child> {
-    let mut service = Command::new(sibling("confabd")?);
+pub fn start_detached(paths: &Paths, program: &Path) -> io::Result<Child> {
+    let mut service = start_command(paths, program);
     let own_files =
         |name| Some((name, std::path::absolute(env::var_os(name)?).ok()?.into_os_string()));
     let variables = Paths::VARIABLES.into_iter().filter_map(|name| match name {
         "CONFAB_HOST_ID" => Some((name, env::var_os(name)?)),
         _ => own_files(name),
     });
-    service.env_clear().envs(variables).current_dir("/");
+    service.envs(variables).current_dir("/");
     service.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: `setsid` is a single system call, which is safe between fork and exec.
     unsafe { service.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     service.spawn()
 }
 
+/// A hook cannot wait for the manager's answer, and over SSH there may be none, so a shell falls
+/// back to `program` on our behalf.
+fn start_command(paths: &Paths, program: &Path) -> Command {
+    let unit = fs::read_link(paths.service_unit()).ok().filter(|unit| unit.exists());
+    let mut command = Command::new(if unit.is_some() { Path::new("/bin/sh") } else { program });
+    command.env_clear();
+    if let Some(unit) = unit {
+        let is_plist = unit.extension().is_some_and(|ending| ending == "plist");
+        let manager = if is_plist { "launchctl" } else { "systemctl --user" };
+        let (name, unset) = (Paths::SERVICE_NAME, MANAGER_VARIABLES.join(" "));
+        let script = format!(r#"{manager} start {name} || {{ unset {unset}; exec "$0"; }}"#);
+        let variables = MANAGER_VARIABLES.map(|name| Some((name, env::var_os(name)?)));
+        command.args(["-c", &script]).arg(program).envs(variables.into_iter().flatten());
+    }
+    command
+}
+
 /// Connects to the service, starting it first if need be. That also undoes a `stop`.
 pub async fn connect_or_start(paths: &Paths) -> anyhow::Result<Client> {
+    connect_or_start_from(paths, &sibling("confabd")?).await
+}
+
+pub async fn connect_or_start_from(paths: &Paths, program: &Path) -> anyhow::Result<Client> {
     match Client::connect(paths).await {
         Err(ConnectError::NotRunning) => {}
         connected => return Ok(connected?),
     }
     fs::remove_file(paths.stop_marker()).ok();
-    let mut child = start_detached()
+    fs::remove_file(paths.start_failure()).ok();
+    let mut child = start_detached(paths, program)
         .context("cannot start confabd; reinstall Confab's three programs together")?;
     let deadline = Instant::now() + PATIENCE;
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
-        let failed = child.try_wait()?.is_some_and(|status| !status.success());
+        // Under a manager the service is not our child, and only its note tells of a failure.
+        let failed = child.try_wait()?.is_some_and(|status| !status.success())
+            || fs::metadata(paths.start_failure()).is_ok_and(|note| note.len() > 0);
         match Client::connect(paths).await {
             Err(ConnectError::NotRunning) if failed || Instant::now() > deadline => break,
             Err(ConnectError::NotRunning) => {}

@@ -78,7 +78,7 @@ fn handle(agent: Agent, event: Event, deadline: Instant) -> Option<Answer> {
     if matches!(failure.downcast_ref(), Some(ConnectError::NotRunning))
         && !paths.stop_marker().exists()
     {
-        launch::start_detached().ok();
+        launch::start_detached(&paths, &launch::sibling("confabd").ok()?).ok();
     }
     None
 }

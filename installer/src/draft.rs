@@ -86,6 +86,10 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
+    pub fn has_own_file(&self, file: &str) -> anyhow::Result<bool> {
+        Ok(self.read(&self.path(file))?.is_some_and(|text| is_own_file(&text)))
+    }
+
     /// Writes or deletes a file that is wholly ours. One that the user made their own stays.
     pub fn set_own_file(&mut self, path: &Path, content: Option<String>) -> anyhow::Result<()> {
         if self.read(path)?.is_none_or(|text| is_own_file(&text)) {

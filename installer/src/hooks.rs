@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
@@ -16,8 +15,7 @@ use crate::{
 /// The line of the plugin's source that names the shim.
 const PLUGIN_PROGRAM: &str = "const PROGRAM: string = ";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HookState {
     Installed,
     Missing,
@@ -26,6 +24,26 @@ pub enum HookState {
     /// Ours are there, but some are missing, changed, or name another program.
     Outdated,
     Untrusted,
+}
+
+impl HookState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Installed => "installed",
+            Self::Missing => "missing",
+            Self::GoClient => "Go client",
+            Self::Outdated => "outdated",
+            Self::Untrusted => "untrusted",
+        }
+    }
+}
+
+/// Why an agent runs no hooks at all.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}; {remedy}")]
+pub struct Obstacle {
+    pub cause: String,
+    pub remedy: String,
 }
 
 impl Draft<'_> {
@@ -87,6 +105,15 @@ impl Draft<'_> {
         Ok(())
     }
 
+    pub fn refresh_plugin(&mut self) -> anyhow::Result<()> {
+        match &self.plan.hooks {
+            Hooks::Plugin(plugin) if self.has_own_file(plugin.file)? => {
+                self.set_plugin(plugin, true)
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn has_go_plugin(&self, plugin: &Plugin) -> anyhow::Result<bool> {
         let (file, export) = plugin.replaces;
         Ok(self.read(&self.path(file))?.is_some_and(|source| source.contains(export)))
@@ -134,23 +161,27 @@ impl Draft<'_> {
         })
     }
 
-    /// Why the agent runs no hooks at all, and what to do. These settings are the user's to change.
-    pub fn obstacle(&self) -> Option<String> {
+    /// These settings are the user's to change.
+    pub fn obstacle(&self) -> Option<Obstacle> {
         let Hooks::Entries(entries) = &self.plan.hooks else { return None };
         let agent = self.folder.agent.title();
         let switched_off = entries.off_switch.as_ref().and_then(|switch| {
-            let (file, name) = (self.path(switch.file), switch.path.join("."));
-            (self.settings(&file).ok()?.get(switch.path)? == switch.off)
-                .then(|| format!("{agent} runs no hooks; remove `{name}` from {}", file.display()))
+            let file = self.path(switch.file);
+            (self.settings(&file).ok()?.get(switch.path)? == switch.off).then(|| Obstacle {
+                cause: format!("{agent} is set to run no hooks"),
+                remedy: format!("remove `{}` from {}", switch.path.join("."), file.display()),
+            })
         });
         switched_off.or_else(|| {
             let (file, spoiler) = (self.path(entries.file), entries.spoiler?);
             let text = self.read(&file).ok()??;
-            let spoils =
-                |line: &str| line.split_once('"').is_some_and(|(_, s)| s.contains(spoiler));
-            let line = text.lines().position(spoils)? + 1;
-            let file = file.display();
-            Some(format!("{agent} may ignore all of {file}; take `{spoiler}` out of line {line}"))
+            let in_string =
+                |line: &str| line.split('"').skip(1).step_by(2).any(|s| s.contains(spoiler));
+            let line = text.lines().position(in_string)? + 1;
+            Some(Obstacle {
+                cause: format!("{agent} may ignore all of {}", file.display()),
+                remedy: format!("take `{spoiler}` out of line {line}"),
+            })
         })
     }
 }

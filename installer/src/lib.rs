@@ -28,7 +28,7 @@ pub use command::quote;
 use confab_proto::{Folder, Paths, private};
 use draft::Draft;
 pub use file::Change;
-pub use hooks::HookState;
+pub use hooks::{HookState, Obstacle};
 use ledger::Ledger;
 pub use manager::Manager;
 use plan::Plan;
@@ -49,6 +49,10 @@ pub enum Step {
     OfferSkill,
     AddSkill,
     RemoveSkill,
+    /// Removes the skill, but lets a later offer bring it back.
+    WithdrawSkill,
+    /// Brings the files that are wholly ours, the skill and a plugin, up to this version.
+    Refresh,
 }
 
 /// What some steps change. A step that fails changes nothing, and the others still apply.
@@ -57,7 +61,7 @@ pub struct Outcome {
     pub changes: Vec<Change>,
     pub failures: Vec<(Step, anyhow::Error)>,
     /// A setting of the user's that keeps the agent from running hooks.
-    pub obstacle: Option<String>,
+    pub obstacle: Option<Obstacle>,
 }
 
 impl Outcome {
@@ -112,7 +116,7 @@ impl<'a> Installer<'a> {
     }
 
     /// Why the agent runs no hooks at all, and what to do about it.
-    pub fn obstacle(self) -> Option<String> {
+    pub fn obstacle(self) -> Option<Obstacle> {
         self.draft().ok()?.obstacle()
     }
 
@@ -146,6 +150,8 @@ impl<'a> Installer<'a> {
                 Step::AddMcp | Step::RemoveMcp => next.set_mcp(step == Step::AddMcp),
                 Step::AddSkill | Step::RemoveSkill => next.set_skill(step == Step::AddSkill),
                 Step::OfferSkill => next.offer_skill(),
+                Step::WithdrawSkill => next.withdraw_skill(),
+                Step::Refresh => next.refresh_skill().and_then(|()| next.refresh_plugin()),
             };
             match result {
                 Ok(()) => draft = next,

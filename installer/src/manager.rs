@@ -43,6 +43,12 @@ impl Manager {
         account.split(':').nth(8).is_none_or(is_home).then_some(Self::Launchd)
     }
 
+    /// The manager that a unit was installed for.
+    pub fn installed(paths: &Paths) -> Option<Self> {
+        let unit = fs::read_link(paths.service_unit()).ok()?;
+        Some(if unit.extension()? == "plist" { Self::Launchd } else { Self::Systemd })
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Systemd => "systemd",
@@ -74,8 +80,9 @@ impl Manager {
     }
 
     /// Whether the unit is installed as [`Self::install`] would write it.
-    pub fn is_current(self, paths: &Paths, programs: &Programs) -> anyhow::Result<bool> {
-        Ok(file::read(&paths.service_unit())? == Some(self.unit(programs)?))
+    pub fn is_current(self, paths: &Paths, programs: &Programs) -> bool {
+        let (found, wanted) = (fs::read_to_string(paths.service_unit()), self.unit(programs));
+        found.is_ok_and(|found| wanted.is_ok_and(|wanted| found == wanted))
     }
 
     /// Writes the unit and enables it. The service should not be running: launchd starts it.

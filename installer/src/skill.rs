@@ -1,7 +1,5 @@
 //! The `/retro` skill.
 
-use serde::Serialize;
-
 use crate::{
     command::quote,
     draft::{Draft, is_own_file},
@@ -11,8 +9,7 @@ use crate::{
 
 const FILE: &str = "skills/retro/SKILL.md";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SkillState {
     Installed,
     /// An earlier version's, or the Go client's.
@@ -23,6 +20,18 @@ pub enum SkillState {
     Removed,
     /// A skill of the user's has the name.
     Own,
+}
+
+impl SkillState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Installed => "installed",
+            Self::Outdated => "outdated",
+            Self::Missing => "missing",
+            Self::Removed => "removed",
+            Self::Own => "your own",
+        }
+    }
 }
 
 impl Plan {
@@ -54,6 +63,18 @@ impl Draft<'_> {
             SkillState::Removed | SkillState::Own => Ok(()),
             _ => self.set_skill(true),
         }
+    }
+
+    pub fn withdraw_skill(&mut self) -> anyhow::Result<()> {
+        if [SkillState::Installed, SkillState::Outdated].contains(&self.skill_state()?) {
+            self.set_skill(false)?;
+            self.ledger.skills.remove(&self.folder.dir);
+        }
+        Ok(())
+    }
+
+    pub fn refresh_skill(&mut self) -> anyhow::Result<()> {
+        if self.has_own_file(FILE)? { self.set_skill(true) } else { Ok(()) }
     }
 
     pub fn set_skill(&mut self, present: bool) -> anyhow::Result<()> {

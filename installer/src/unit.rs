@@ -25,6 +25,8 @@ pub fn systemd(program: &str, variables: &Variables) -> anyhow::Result<String> {
         "# Written by confabctl. `confabctl service uninstall` removes it.\n\
          [Unit]\n\
          Description=Confab, which captures the sessions of coding agents\n\
+         StartLimitIntervalSec=60\n\
+         StartLimitBurst=10\n\
          \n\
          [Service]\n\
          ExecStart={start}\n\

@@ -15,6 +15,7 @@ mod rpc;
 mod settings;
 mod stamp;
 mod text;
+mod upgrade;
 mod upload;
 
 use confab_archive::Archive;

@@ -3,7 +3,10 @@
 //! They are one test program, because each one more would be linked on every change.
 
 mod capture;
+mod doctor;
+mod managers;
 mod redaction;
 mod service;
+mod setup;
 mod shim;
 mod upload;

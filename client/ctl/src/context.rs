@@ -3,12 +3,12 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::bail;
-use confab_client::{Client, launch};
+use confab_client::Client;
 use confab_proto::{Paths, rpc::CatchUpRequest};
 use serde::Serialize;
 use tokio::sync::OnceCell;
 
-use crate::output;
+use crate::{installation::service, output};
 
 pub struct Context {
     pub paths: Paths,
@@ -21,9 +21,9 @@ impl Context {
         Ok(Self { paths: Paths::from_env()?, json, client: OnceCell::new() })
     }
 
-    /// The connection to the service, which is started if need be.
+    /// The connection to the service, which is started or upgraded if need be.
     pub async fn client(&self) -> anyhow::Result<&Client> {
-        self.client.get_or_try_init(|| launch::connect_or_start(&self.paths)).await
+        self.client.get_or_try_init(|| service::connect(&self.paths)).await
     }
 
     /// Prints `value` under `--json`, and otherwise calls `print`.

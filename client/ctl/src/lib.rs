@@ -5,6 +5,7 @@ mod output;
 
 mod commands;
 mod context;
+mod installation;
 mod selection;
 
 use std::process::ExitCode;

@@ -123,7 +123,7 @@ fn a_setting_that_silences_hooks_is_reported_and_kept() {
     let check = |agent, file, text: &str, expected| {
         let home = Home::new(agent).with(file, text);
         let obstacle = home.apply(ADD).obstacle.unwrap();
-        assert!(obstacle.contains(expected), "{obstacle}");
+        assert!(obstacle.remedy.contains(expected), "{obstacle}");
         assert_eq!(home.installer().obstacle(), Some(obstacle));
     };
     check(Agent::ClaudeCode, "settings.json", r#"{"disableAllHooks": true}"#, "`disableAllHooks`");

@@ -144,27 +144,30 @@ impl<'a> Files<'a> {
         Ok(Outcome::Done { modified_at: metadata.modified().ok().map(confab_proto::millis) })
     }
 
-    /// Capture stops well before the disk is full, because the user's own work needs the room more.
     fn disk_has_room(&self) -> bool {
-        let Service { paths, settings, health, .. } = self.service;
-        let needed_mb = settings.current().config.min_free_disk_mb.unwrap_or(DEFAULT_MIN_FREE_MB);
-        let free_mb = rustix::fs::statvfs(&paths.state)
-            .map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20);
-        let has_room = free_mb.map_or(true, |free_mb| free_mb >= needed_mb);
-        if has_room {
-            health.clear(&Subject::Disk);
-        } else {
-            let message = format!(
-                "capture is paused: the disk of {} has under {needed_mb} MB free",
-                paths.state.display()
-            );
-            health.report(
-                Subject::Disk,
-                Problem::new(message, "free some space, and capture resumes by itself"),
-            );
+        let room = free_mb(self.service);
+        match &room {
+            Ok(_) => self.service.health.clear(&Subject::Disk),
+            Err(problem) => self.service.health.report(Subject::Disk, problem.clone()),
         }
-        has_room
+        room.is_ok()
     }
+}
+
+/// Capture stops well before the disk is full, because the user's own work needs the room more.
+/// `None` where the system does not say.
+pub fn free_mb(Service { paths, settings, .. }: &Service) -> Result<Option<u64>, Problem> {
+    let needed_mb = settings.current().config.min_free_disk_mb.unwrap_or(DEFAULT_MIN_FREE_MB);
+    let disk = rustix::fs::statvfs(&paths.state).ok();
+    let free_mb = disk.map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20);
+    if free_mb.is_some_and(|free_mb| free_mb < needed_mb) {
+        let message = format!(
+            "capture is paused: the disk of {} has under {needed_mb} MB free",
+            paths.state.display()
+        );
+        return Err(Problem::new(message, "free some space, and capture resumes by itself"));
+    }
+    Ok(free_mb)
 }
 
 fn path_key(path: &Path) -> Hash {

@@ -27,6 +27,7 @@ use std::{
 
 use confab_archive::SessionKey;
 use confab_proto::hook::Notice;
+pub use file::free_mb;
 pub use live::{LIVE_FOR, LiveSession, LiveSessions};
 
 use crate::{Service, daemon::spawn_background};

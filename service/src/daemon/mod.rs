@@ -89,6 +89,7 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let capturing = crate::capture::start(service.clone(), hints)?;
     network.handle().spawn(crate::upload::dispatch(service.clone(), nudges));
+    crate::upgrade::start(&service)?;
     tracing::info!("confabd {VERSION} started");
     let served = runtime.block_on(serve(&service, &instance));
 

@@ -70,7 +70,7 @@ async fn device_login(
     let url = account.url();
     let explain = |failure: Failure| anyhow!(failure.problem(url).message);
     let backend = backend(service, &account).map_err(explain)?;
-    let name = request.key_name.unwrap_or_else(|| key_name(service));
+    let name = request.key_name.unwrap_or_else(|| key_name(service, &request.folder));
     let code = backend.device_code(&name).await.map_err(explain)?;
 
     let page = url::Url::parse_with_params(&code.verification_uri, [("code", &code.user_code)]);
@@ -107,10 +107,12 @@ async fn device_login(
 }
 
 /// A login revokes the user's key of the same name, and two machines can share a host name.
-fn key_name(service: &Service) -> String {
+/// A folder with its own binding gets its own key.
+fn key_name(service: &Service, folder: &str) -> String {
     let host = whoami::hostname().unwrap_or_default();
     let machine = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
     let created = service.paths.lock().metadata().and_then(|lock| lock.created()).ok();
-    let tag = Hash::of(format!("{machine} {created:?} {}", service.paths.state.display())).0 as u32;
+    let tag = Hash::of(format!("{machine} {created:?} {}{folder}", service.paths.state.display())).0
+        as u32;
     format!("{host} (Confab {tag:08x})")
 }

@@ -5,6 +5,7 @@
 
 mod accounts;
 mod control;
+mod doctor;
 mod hooks;
 mod lookup;
 mod save;
@@ -15,7 +16,7 @@ use std::{pin::Pin, sync::Arc};
 
 use confab_proto::rpc::{
     MAX_MESSAGE_BYTES, accounts_server::AccountsServer, control_server::ControlServer,
-    hooks_server::HooksServer, sessions_server::SessionsServer,
+    doctor_server::DoctorServer, hooks_server::HooksServer, sessions_server::SessionsServer,
 };
 use tokio::{net::UnixStream, sync::mpsc};
 use tokio_stream::{Stream, StreamExt, wrappers::ReceiverStream};
@@ -36,6 +37,7 @@ pub async fn serve(service: Arc<Service>, connections: mpsc::Receiver<UnixStream
     let served = Server::builder()
         .add_service(hooks.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(ControlServer::new(rpc.clone()))
+        .add_service(DoctorServer::new(rpc.clone()))
         .add_service(SessionsServer::new(rpc.clone()))
         .add_service(AccountsServer::new(rpc))
         .serve_with_incoming(ReceiverStream::new(connections).map(Ok::<_, std::io::Error>));

@@ -8,6 +8,7 @@ use std::{
 };
 
 use confab_archive::{Session, SessionFilter, SessionKey, SourcePosition, UploadState};
+use confab_installer::{HookState, Installer, SkillState};
 use confab_proto::{
     Agent, Folder, Millis,
     hook::Event,
@@ -147,7 +148,14 @@ fn folders(
         });
         let folder = Folder { agent, data: dir.clone(), dir };
         let account = policy::account(service, settings, &folder, Asker::Service);
+        let installer = Installer::new(&service.paths, &folder);
+        let hooks = match installer.hook_state() {
+            Ok(HookState::Installed) if installer.obstacle().is_some() => "disabled",
+            state => state.map_or("unreadable", HookState::name),
+        };
         FolderStatus {
+            hooks: hooks.into(),
+            skill: installer.skill_state().map_or("unreadable", SkillState::name).into(),
             agent: agent.name().into(),
             dir: folder.dir.to_string_lossy().into(),
             sessions,

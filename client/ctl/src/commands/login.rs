@@ -40,6 +40,9 @@ pub struct Credentials {
     /// Allow plain HTTP to a backend on another machine, which exposes the key and the transcripts
     #[arg(long)]
     pub allow_http: bool,
+    /// The agent folder that the key is for, or empty for the default backend's.
+    #[arg(skip)]
+    pub folder: String,
 }
 
 #[derive(Args)]
@@ -104,7 +107,11 @@ impl Credentials {
     }
 
     async fn device_login(&self, context: &Context, url: &str) -> anyhow::Result<String> {
-        let request = DeviceLoginRequest { backend_url: url.into(), key_name: self.name.clone() };
+        let request = DeviceLoginRequest {
+            backend_url: url.into(),
+            key_name: self.name.clone(),
+            folder: self.folder.clone(),
+        };
         let mut steps =
             context.client().await?.accounts().device_login(request).await?.into_inner();
         while let Some(step) = steps.message().await?.and_then(|reply| reply.step) {

@@ -1,11 +1,16 @@
 //! The commands. Help, completions and the reference all come from these definitions.
 
 mod completion;
+mod connect;
+mod doctor;
+mod hooks;
+mod install;
 mod list;
 mod login;
 mod redaction;
 mod save;
 mod service;
+mod setup;
 mod show;
 mod status;
 mod version;
@@ -28,8 +33,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Install Confab, connect your agents, and log in if a backend is named
+    Setup(setup::Setup),
     /// Show what is captured and uploaded, and what is wrong
     Status(status::Status),
+    /// Check everything from the agents' hooks to the backend, and name each fix
+    Doctor(doctor::Doctor),
 
     /// List the archived sessions, newest first
     List(list::List),
@@ -48,6 +57,20 @@ pub enum Command {
     /// Print a file as redaction leaves it, and count the secrets on stderr
     RedactionTest(redaction::RedactionTest),
 
+    /// Manage the agents' hooks
+    #[command(subcommand)]
+    Hooks(hooks::Hooks),
+    /// Manage the /retro skill
+    #[command(subcommand)]
+    Skills(connect::Skills),
+    /// Show the changes that connect your agents, and make them with --write
+    Connect(connect::Connect),
+    /// Show the changes that disconnect your agents, and make them with --write
+    Disconnect(connect::Disconnect),
+    /// Copy the three programs to a folder where they stay
+    Install(install::Install),
+    /// Remove Confab from the agents and from this machine, keeping the archive
+    Uninstall(install::Uninstall),
     /// Manage the background service
     #[command(subcommand)]
     Service(service::Service),
@@ -60,7 +83,9 @@ pub enum Command {
 impl Command {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         match self {
+            Self::Setup(command) => command.run(context).await,
             Self::Status(command) => command.run(context).await,
+            Self::Doctor(command) => command.run(context).await,
 
             Self::List(command) => command.run(context).await,
             Self::Show(command) => command.run(context).await,
@@ -71,6 +96,12 @@ impl Command {
             Self::Sync(command) => command.run(context).await,
             Self::RedactionTest(command) => command.run(context),
 
+            Self::Hooks(command) => command.run(context).await,
+            Self::Skills(command) => command.run(context).await,
+            Self::Connect(command) => command.run(context).await,
+            Self::Disconnect(command) => command.run(context).await,
+            Self::Install(command) => command.run(context).await,
+            Self::Uninstall(command) => command.run(context).await,
             Self::Service(command) => command.run(context).await,
             Self::Completion(command) => command.run(),
             Self::Version(command) => command.run(context),

@@ -10,16 +10,21 @@ use std::{
 use anyhow::Context as _;
 use clap::Subcommand;
 use confab_client::{Client, ConnectError, launch};
+use confab_installer::Manager;
 use confab_proto::rpc::IdentifyRequest;
 use serde_json::json;
 
 use crate::{
-    Context, Reported,
+    Context, Reported, installation,
     output::{self, printable},
 };
 
 #[derive(Subcommand)]
 pub enum Service {
+    /// Have systemd or launchd start the service at login and after a failure
+    Install,
+    /// Stop the service, and remove it from systemd or launchd
+    Uninstall,
     /// Start the service
     Start,
     /// Stop the service, and keep hooks from starting it
@@ -42,6 +47,20 @@ pub enum Service {
 impl Service {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         match self {
+            Self::Install => {
+                let installed = installation::service::install(&context.paths).await?;
+                context.report(&installed, |installed| installed.print(&context.paths))
+            }
+            Self::Uninstall => {
+                launch::stop(&context.paths).await?;
+                let unit = Manager::uninstall(&context.paths)?;
+                context.report(&json!({ "running": false, "unit": unit }), |_| {
+                    if let Some(unit) = &unit {
+                        outln!("Removed {}.", output::tilde(unit, &context.paths.home));
+                    }
+                    outln!("confabd has stopped. Hooks will not start it; `confabctl service install` will.");
+                })
+            }
             Self::Start => report_running(context, context.client().await?).await,
             Self::Stop => {
                 let was_running = launch::stop(&context.paths).await?;

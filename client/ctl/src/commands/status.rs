@@ -140,6 +140,8 @@ fn print_folders(folders: &[FolderStatus], has_backend: bool, home: &Path) {
         [
             folder.agent.clone(),
             tilde(&folder.dir, home),
+            folder.hooks.clone(),
+            folder.skill.clone(),
             sessions,
             on_disk,
             archived,
@@ -151,6 +153,8 @@ fn print_folders(folders: &[FolderStatus], has_backend: bool, home: &Path) {
         [
             "AGENT",
             "FOLDER",
+            "HOOKS",
+            "SKILL",
             ">SESSIONS",
             ">LINES ON DISK",
             ">ARCHIVED",

@@ -204,7 +204,7 @@ impl Walk<'_> {
             self.item(item, &mut simple)?;
         }
         simple.words.is_sorted_by(|a, b| a.span.end < b.span.start).then_some(())?;
-        unwrap(&mut simple);
+        unwrap(self.line, &mut simple);
         if !simple.words.is_empty() {
             self.follow(&simple);
             self.found.push(simple);
@@ -289,11 +289,11 @@ impl Walk<'_> {
 }
 
 /// Drops leading assignments, and the programs that only run their arguments.
-fn unwrap(simple: &mut Simple) {
+fn unwrap(line: &str, simple: &mut Simple) {
     let mut skipped = 0;
     while let Some(word) = simple.words.get(skipped) {
-        let is_name = |name: &&str| name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
-        if let Some(name) = word.known.split_once('=').map(|(name, _)| name).filter(is_name) {
+        let name = line[word.span.clone()].split_once('=').map(|(name, _)| name);
+        if let Some(name) = name.filter(|name| is_variable_name(name)) {
             simple.variables.push(name.into());
             skipped += 1;
             continue;
@@ -305,4 +305,9 @@ fn unwrap(simple: &mut Simple) {
         };
     }
     simple.words.drain(..skipped.min(simple.words.len()));
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
 }

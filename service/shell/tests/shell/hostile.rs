@@ -23,7 +23,7 @@ const SEEDS: [&str; 10] = [
     "if x; then git commit -F - <<A; fi\nmessage\nA",
     "case a in a) git commit -am x;; esac # git commit -m y",
     "for a in 1 2; do u=$(gh pr create -t \"`b`\" -b $'a\\'b'); done",
-    "a[1]=b c=(d e) git commit \\\n -m \"$((1 + 2))\" 2>&1",
+    "a[1]=b c=(d e); A=1 git commit \\\n -m \"$((1 + 2))\" 2>&1",
     "[[ a =~ (b|c) ]] && { sh -c 'git commit -m x'; git commit -m y <<< z; }",
     "echo 'git commit -m x' \"gh pr create -b y\"; git commit -m z",
 ];
@@ -120,6 +120,15 @@ fn trace(line: &str) -> String {
     String::from_utf8_lossy(&bytes).into()
 }
 
+#[test]
+fn bash_sees_nothing_new_in_a_rewritten_seed_but_the_link() {
+    for seed in SEEDS {
+        assert_eq!(trace(&add_links(seed, &link()).unwrap().command), trace(seed), "{seed}");
+    }
+    let misplaced = format!("git commit -m x | tail --trailer '{}'", link().trailer());
+    assert_ne!(trace(&misplaced), trace("git commit -m x | tail"));
+}
+
 /// `FUZZ_SEED=7 FUZZ_SECONDS=600 cargo test -p confab-shell -- --ignored --nocapture`
 #[test]
 #[ignore = "runs for ten minutes"]
@@ -136,7 +145,7 @@ fn fuzz_against_bash() {
     while start.elapsed().as_secs() < setting("FUZZ_SECONDS", 600) {
         let line = mutant(&mut random);
         lines += 1;
-        let rewritten = read(&line).filter(|_| lines % 8 == 0 && line.len() < 400);
+        let rewritten = read(&line).filter(|_| lines % 3 == 0 && line.len() < 400);
         // The line must not start what outlives it, nor print what differs between two runs.
         let is_tame = !["coproc", "f()", "function", "$$", "$!"].iter().any(|w| line.contains(w));
         let differs = rewritten.filter(|_| is_tame).is_some_and(|rewritten| {

@@ -6,5 +6,6 @@
 mod connection;
 pub mod launch;
 pub mod shim;
+pub mod user_hooks;
 
 pub use connection::{Client, ConnectError};

@@ -1,6 +1,7 @@
 //! `confab-hook <event> --provider <agent>`: forwards stdin to the service and prints its answer.
 //!
 //! Whatever goes wrong, the agent gets its neutral answer and exit status 0, within one deadline.
+//! Only the user's own hooks can make it wait longer, or deny.
 
 use std::{
     io::{self, Write},
@@ -17,10 +18,13 @@ use confab_proto::{
 };
 use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::{Client, ConnectError, launch};
+use crate::{Client, ConnectError, launch, user_hooks};
 
 /// For stdin, connecting and the call. What is left of 250 ms is for spooling and starting.
 const DEADLINE: Duration = Duration::from_millis(180);
+
+/// A busy agent may be slow to write the payload, and that must not get a call past a gate.
+const WAIT_FOR_GATED_PAYLOAD: Duration = Duration::from_secs(10);
 
 const USAGE: &str =
     "usage: confab-hook <event> --provider <agent>, with the agent's payload on stdin";
@@ -53,27 +57,45 @@ fn parse(arguments: &[String]) -> anyhow::Result<(Agent, Event)> {
 }
 
 fn handle(agent: Agent, event: Event, deadline: Instant) -> Option<Answer> {
-    let payload = read_stdin(deadline)?;
-    let paths = Paths::from_env().ok()?;
+    let paths = Paths::from_env().ok();
+    let has_hooks = || paths.as_ref().is_some_and(|paths| user_hooks::apply(paths, None));
+    let payload = read_stdin(deadline, has_hooks)?;
+    let paths = paths?;
+    let ours = catch_unwind(|| ask_service(agent, event, &payload, &paths, deadline));
+    Some(
+        user_hooks::answer(agent, event, &payload, &paths)
+            .and(ours.ok().flatten().unwrap_or_default()),
+    )
+}
+
+/// Spools the event and starts the service if it does not answer.
+fn ask_service(
+    agent: Agent,
+    event: Event,
+    payload: &[u8],
+    paths: &Paths,
+    deadline: Instant,
+) -> Option<Answer> {
     let environment = Environment::of_this_process();
     let request = HookRequest {
         agent: agent.name().into(),
         event: event.name().into(),
-        payload: payload.clone(),
+        payload: payload.into(),
         environment: environment.0.clone(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
-    let failure = match runtime.block_on(deliver(&paths, request, deadline)) {
+    let failure = match runtime.block_on(deliver(paths, request, deadline)) {
         Ok(answer) => return Some(answer),
         Err(failure) => failure,
     };
 
-    let text = Payload::decode(&payload);
-    let config = Config::load(&paths).unwrap_or_default();
-    let notice = Payload::parse(&text)
-        .and_then(|payload| Notice::of(agent, event, &payload, &environment, &config, &paths.home));
-    if let Some(notice) = notice {
-        spool::push(&paths, &notice).ok();
+    let text = Payload::decode(payload);
+    let config = Config::load(paths).unwrap_or_default();
+    if let Some(payload) = Payload::parse(&text)
+        && let Some(notice) = Notice::of(agent, event, &payload, &environment, &config, &paths.home)
+    {
+        let claims = confab_shell::claims::of(event, &payload, &environment, &paths.home);
+        spool::push(paths, &Notice { claims, ..notice }).ok();
     }
     if matches!(failure.downcast_ref(), Some(ConnectError::NotRunning))
         && !paths.stop_marker().exists()
@@ -90,13 +112,17 @@ async fn deliver(paths: &Paths, request: HookRequest, deadline: Instant) -> anyh
 
 /// All of stdin, or `None` if it is too large or too slow. What is too large is still read, so
 /// that the agent does not meet a broken pipe.
-fn read_stdin(deadline: Instant) -> Option<Vec<u8>> {
+fn read_stdin(mut deadline: Instant, has_hooks: impl FnOnce() -> bool) -> Option<Vec<u8>> {
     let stdin = rustix::stdio::stdin();
     let (mut payload, mut is_oversized) = (Vec::new(), false);
+    let mut has_hooks = Some(has_hooks);
     loop {
-        let left = deadline.checked_duration_since(Instant::now())?.try_into().ok()?;
-        if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&left)) == Ok(0) {
-            return None;
+        let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+            deadline += has_hooks.take()?().then_some(WAIT_FOR_GATED_PAYLOAD)?;
+            continue;
+        };
+        if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&left.try_into().ok()?)) == Ok(0) {
+            continue;
         }
         payload.reserve(64 << 10);
         match rustix::io::read(stdin, rustix::buffer::spare_capacity(&mut payload)) {

@@ -40,6 +40,9 @@ pub struct Config {
     /// Capture pauses while the archive's disk has less free space than this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_free_disk_mb: Option<u64>,
+    /// Adds links to Cursor's tool calls in place, although it may take that for an approval.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rewrite_in_cursor: bool,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
 }

@@ -10,6 +10,7 @@ mod conversation;
 mod daemon;
 mod git;
 mod health;
+mod links;
 mod policy;
 mod rpc;
 mod settings;
@@ -32,6 +33,7 @@ struct Service {
     backends: backend::Backends,
     capture: capture::Capture,
     uploads: upload::Uploads,
+    links: links::Links,
     /// Notified to shut down.
     stop: tokio::sync::Notify,
 }

@@ -4,9 +4,11 @@
 
 mod capture;
 mod doctor;
+mod links;
 mod managers;
 mod redaction;
 mod service;
 mod setup;
 mod shim;
 mod upload;
+mod user_hooks;

@@ -4,17 +4,21 @@
 //! must run while the service is down.
 
 mod answer;
+mod claims;
 mod event;
 mod files;
 mod notice;
 mod payload;
+mod permissions;
 mod tool;
 
 pub use answer::{Answer, carries_context};
+pub use claims::{Checkout, Claims, HeadMove, PullRequest};
 pub use event::Event;
 pub use files::HookFiles;
 pub use notice::{Binding, Notice};
 pub use payload::{Payload, is_plain_id};
+pub use permissions::{rewrite_may_approve, rule_files};
 pub use tool::ToolCall;
 
 /// A larger payload gets the neutral answer. File events still lead to its session's capture.

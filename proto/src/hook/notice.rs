@@ -1,10 +1,10 @@
-//! What is worth keeping of a hook event: ids, paths and where the session may upload.
+//! What is worth keeping of a hook event: ids, paths, link facts and where the session may upload.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Payload};
+use super::{Claims, Event, Payload};
 use crate::{Agent, Environment, Folder, Millis, config::Config, paths::resolve};
 
 const MAX_LABEL_BYTES: usize = 255;
@@ -24,6 +24,8 @@ pub struct Notice {
     pub reason: Option<String>,
     /// Decided when the hook fired, so that a later login cannot claim the session.
     pub binding: Option<Binding>,
+    /// Filled in by the caller, because reading them takes a shell parser.
+    pub claims: Option<Claims>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +80,7 @@ impl Notice {
             model: label("model"),
             reason: label("reason"),
             binding,
+            claims: None,
         })
     }
 }

@@ -7,6 +7,7 @@
 mod append;
 mod blocks;
 mod columns;
+mod links;
 mod open;
 mod sessions;
 mod streams;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 pub use append::{Batch, MAX_RECORD_BYTES};
 pub use blocks::{Block, BlockDigest, lines};
 pub use columns::{Hash, SessionKey, StreamKey, VersionKey};
+pub use links::Link;
 pub use open::Opened;
 use parking_lot::Mutex;
 use rusqlite::{Connection, Transaction, TransactionBehavior};

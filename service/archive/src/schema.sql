@@ -117,3 +117,15 @@ CREATE TABLE uploads (
     end_reason TEXT,
     end_sent INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+
+-- The commits and pull requests that a session made. Those with a `url` are posted to its backend.
+CREATE TABLE links (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    -- A commit's full id, or a pull request's URL.
+    target TEXT NOT NULL,
+    url TEXT,
+    made_at INTEGER NOT NULL,
+    sent INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (session, target)
+) STRICT;
+CREATE INDEX links_by_target ON links (target);

@@ -199,7 +199,11 @@ pub(crate) fn learn(db: &Connection, key: SessionKey, mut later: Facts) -> Resul
 
 /// Returns the project of `cwd` if the folder is new to the session. It is looked up now, because
 /// a worktree may be gone by the time anybody asks.
-fn add_workplace(db: &Connection, key: SessionKey, cwd: &Path) -> Result<Option<PathBuf>> {
+pub(crate) fn add_workplace(
+    db: &Connection,
+    key: SessionKey,
+    cwd: &Path,
+) -> Result<Option<PathBuf>> {
     let add = |dir: &Path| {
         db.run("INSERT OR IGNORE INTO workplaces VALUES (?, ?)", params![key, text(dir)])
     };

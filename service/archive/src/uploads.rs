@@ -62,7 +62,9 @@ impl Archive {
     pub fn pending_uploads(&self) -> Result<Vec<SessionKey>> {
         let sql = "SELECT session FROM uploads WHERE state = 'active' AND (
             (ended_at IS NOT NULL AND NOT end_sent) OR EXISTS (SELECT 1 FROM streams
-                WHERE session = uploads.session AND role != 'side' AND lines > uploaded_lines))
+                WHERE session = uploads.session AND role != 'side' AND lines > uploaded_lines)
+            OR EXISTS (SELECT 1 FROM links
+                WHERE session = uploads.session AND url IS NOT NULL AND NOT sent))
             ORDER BY session DESC";
         self.read(|db| db.all(sql, [], |row| row.get(0)))
     }

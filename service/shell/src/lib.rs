@@ -5,7 +5,9 @@
 //!
 //! `parse` keeps hostile input from the parser, `script` flattens the syntax tree into simple
 //! commands, `word` and `options` read their arguments, and `git` and `gh` know those programs.
+//! [`claims`] applies all this to a hook's payload.
 
+pub mod claims;
 mod gh;
 mod git;
 mod options;

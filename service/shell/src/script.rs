@@ -32,7 +32,7 @@ pub struct Simple {
     pub output_file: Option<Word>,
     /// Whether its output may go elsewhere than the line's.
     pub diverted: bool,
-    /// False inside the string of `sh -c`, where spans are not the line's.
+    /// False where an edit is unsafe, as in the string of `sh -c`, whose spans are not the line's.
     pub editable: bool,
 }
 
@@ -179,7 +179,7 @@ impl Walk<'_> {
         let outer = self.place.clone();
         self.place.diverted |= diverted;
         run(self)?;
-        self.place = outer;
+        self.place = Place { editable: self.place.editable, ..outer };
         Some(())
     }
 
@@ -207,6 +207,8 @@ impl Walk<'_> {
         unwrap(self.line, &mut simple);
         if !simple.words.is_empty() {
             self.follow(&simple);
+            // Inside `$(…)`, bash 5.2 joins the commands that follow a here-document into one.
+            self.place.editable &= self.place.depth == 0 || simple.heredoc.is_none();
             self.found.push(simple);
         }
         Some(())

@@ -118,6 +118,13 @@ impl Backend {
         self.paced(request.json(&json!({ "summary": summary }))).await.map(|IgnoredAny| ())
     }
 
+    pub async fn add_link(&self, session_id: &str, url: &str) -> Result<(), Failure> {
+        let request = self.api(Method::POST, &["sessions", session_id, "github-links"]);
+        self.paced(request.json(&json!({ "url": url, "source": "cli_hook" })))
+            .await
+            .map(|IgnoredAny| ())
+    }
+
     pub async fn supports(&self, capability: &str) -> Result<bool, Failure> {
         let known =
             self.capabilities.lock().clone().filter(|(at, _)| at.elapsed() < CAPABILITIES_HOLD_FOR);

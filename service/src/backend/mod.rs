@@ -46,6 +46,11 @@ impl Backends {
         self.runtime.spawn(work)
     }
 
+    /// Runs `work`, which may use timers and processes, on a thread that has no runtime.
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
     /// Call this on the network thread: the first call loads the system's certificates.
     pub fn get(&self, account: &Account, network: &Network) -> Result<Arc<Backend>, Failure> {
         let mut slot = self.connected.lock();

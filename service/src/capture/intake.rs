@@ -56,6 +56,9 @@ impl Worker<'_> {
             Facts { cwd: notice.cwd.clone(), model: notice.model.clone(), ..Facts::default() };
         let key = archive.ensure_session(&notice.folder, &notice.session_id, facts)?;
         policy::bind_on_hook(self.service, key, notice)?;
+        if self.service.backends.block_on(self.links.take(self.service, key, notice))? {
+            self.service.uploads.nudge(key, Nudge::Now);
+        }
         if notice.event == Event::SessionEnd {
             archive.queue_end(key, notice.at, notice.reason.as_deref())?;
         }

@@ -39,6 +39,7 @@ const RECENT_FILES: usize = 64;
 pub struct Worker<'a> {
     pub(super) service: &'a Service,
     pub(super) roots: Vec<Arc<Root>>,
+    pub(super) links: crate::links::Recorder,
     settings: Arc<Settings>,
     files: Files<'a>,
     queue: Queue,
@@ -56,6 +57,7 @@ impl<'a> Worker<'a> {
         Self {
             service,
             roots: Root::all(service),
+            links: Default::default(),
             settings: service.settings.current(),
             files: Files::new(service),
             queue: Queue::default(),

@@ -78,6 +78,7 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
         backends: Backends::new(network.handle()),
         capture,
         uploads,
+        links: Default::default(),
         stop: tokio::sync::Notify::new(),
     });
     if let Some(path) = set_aside {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tonic::{Request, Response};
 
 use super::{Reply, status};
-use crate::Service;
+use crate::{Service, links};
 
 const MAX_REMEMBERED_SUBJECTS: usize = 4096;
 
@@ -32,19 +32,14 @@ impl HookRpc {
         let Service { paths, settings, .. } = &*self.service;
         let environment = Environment(request.environment);
         let text = Payload::decode(&request.payload);
-        let notice = Payload::parse(&text).and_then(|payload| {
-            Notice::of(
-                agent,
-                event,
-                &payload,
-                &environment,
-                &settings.current().config,
-                &paths.home,
-            )
-        });
-        let Some(notice) = notice else { return Ok(HookReply::default()) };
+        let Some(payload) = Payload::parse(&text) else { return Ok(HookReply::default()) };
+        let config = &settings.current().config;
+        let notice = Notice::of(agent, event, &payload, &environment, config, &paths.home);
+        let Some(mut notice) = notice else { return Ok(HookReply::default()) };
+        notice.claims = confab_shell::claims::of(event, &payload, &environment, &paths.home);
+        let reply = links::answer(&self.service, &notice, &payload, &environment);
         self.pass_on(notice);
-        Ok(HookReply::default())
+        Ok(reply)
     }
 
     /// A notice that says something new is spooled first, so that a crash cannot lose what we

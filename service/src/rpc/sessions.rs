@@ -12,6 +12,7 @@ use super::{Replies, Reply, Rpc, Sink, lookup, status, stream};
 use crate::{
     Service,
     conversation::{self, Step},
+    links,
 };
 
 const SESSIONS_PER_REPLY: usize = 200;
@@ -37,9 +38,15 @@ impl Sessions for Rpc {
     type ShowStream = Replies<ShowReply>;
 
     async fn show(&self, request: Request<ShowRequest>) -> Reply<Self::ShowStream> {
-        let ShowRequest { id, filter } = request.into_inner();
+        let ShowRequest { id, filter, commit } = request.into_inner();
         let filter = lookup::filter(filter).map_err(status)?;
-        let session = self.resolve(&id, &filter).await.map_err(status)?;
+        let session = match commit {
+            Some(commit) => {
+                links::session_of_commit(&self.0, commit.dir.as_ref(), &commit.revision).await
+            }
+            None => self.resolve(&id, &filter).await,
+        };
+        let session = session.map_err(status)?;
         self.stream_blocking(move |service, sink| show(service, &session, sink))
     }
 
@@ -53,8 +60,12 @@ impl Sessions for Rpc {
 
 fn show(service: &Service, session: &Session, sink: &Sink<ShowReply>) -> anyhow::Result<()> {
     let redactor = service.settings.current().redactor.clone()?;
-    let mut reply =
-        ShowReply { session: Some(lookup::summary(session, &redactor)), entries: Vec::new() };
+    let links = service.archive.links(session.key)?;
+    let mut reply = ShowReply {
+        session: Some(lookup::summary(session, &redactor)),
+        links: links.iter().map(|link| redactor.text(link).into_string()).collect(),
+        entries: Vec::new(),
+    };
     let mut text_bytes = 0;
     conversation::walk(&service.archive, session, &redactor, |Step { mut entry, depth }| {
         entry.text.truncate(entry.text.floor_char_boundary(MAX_ENTRY_BYTES));

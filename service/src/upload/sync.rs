@@ -186,6 +186,7 @@ impl Sync {
         }
         self.send_summary(asker).await?;
         self.send_end(asker).await?;
+        self.send_links(asker).await?;
         incomplete.map_or(Ok(()), |problem| Err(Halt::Incomplete(problem)))
     }
 
@@ -306,6 +307,24 @@ impl Sync {
             }
             _ => Ok(self.service.archive.record_summary(self.key, hash)?),
         }
+    }
+
+    /// Repeating a link is harmless. One that the backend will never take is given up.
+    async fn send_links(&mut self, asker: Asker) -> Result<(), Halt> {
+        for url in self.service.archive.unsent_links(self.key)? {
+            let cleared = self.clear(asker)?;
+            let id = cleared.upload.remote_id.as_ref().ok_or(Halt::NotBound)?;
+            // A URL that the user's rules would change holds something that must not leave.
+            if *cleared.redactor.text(&url) == *url {
+                match cleared.backend.add_link(id, &url).await {
+                    Ok(())
+                    | Err(Failure::Invalid(_) | Failure::TooLarge | Failure::WrongAddress(_)) => {}
+                    Err(failure) => return Err(cleared.halt(failure)),
+                }
+            }
+            self.service.archive.record_link_sent(self.key, &url)?;
+        }
+        Ok(())
     }
 
     async fn send_end(&mut self, asker: Asker) -> Result<(), Halt> {

@@ -13,6 +13,7 @@ mod service;
 mod setup;
 mod show;
 mod status;
+mod user_hooks;
 mod version;
 
 use clap::{Parser, Subcommand};
@@ -57,7 +58,7 @@ pub enum Command {
     /// Print a file as redaction leaves it, and count the secrets on stderr
     RedactionTest(redaction::RedactionTest),
 
-    /// Manage the agents' hooks
+    /// Manage the agents' hooks, and your own
     #[command(subcommand)]
     Hooks(hooks::Hooks),
     /// Manage the /retro skill

@@ -136,6 +136,7 @@ fn what_cannot_be_edited_with_certainty_is_left_alone() {
         "git ci -m x",
         "git merge topic",
         "sh -c 'git commit -m x'",
+        "echo \"$(cat <<EOF\nx\nEOF\necho a; git commit -m x)\"",
         "gh pr create --fill",
         "gh pr create --body $body",
         "gh pr create --body-file notes.md",

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use zstd::bulk::Compressor;
 
 use crate::{
-    Archive, Hash, Result, Shape, Version, blocks,
+    Archive, Hash, Result, Shape, Version, VersionKey, blocks,
     columns::{Named, Sql},
-    lines, sessions,
+    lines, sessions, versions,
 };
 
 /// A live session grows by a few lines at a time, which compress badly on their own. They join
@@ -98,7 +98,10 @@ impl Archive {
             let count = if is_document { 1 } else { lines(bytes).count() as u64 };
             let repeated = find_repeats(db, version, bytes, ends_open_line)?;
             let end_line = start_line + count - repeated.len() as u64;
-            let may_merge = !is_document && ending == Ending::Newline;
+            if !is_document {
+ expect_in_copies(db, version, bytes, &repeated)?;
+}
+ let may_merge = !is_document && ending == Ending::Newline;
             if !(may_merge && merge(db, version, bytes, start_line..end_line, &repeated)?) {
                 db.run(
                     "INSERT INTO blocks (version, stream, start_byte, bytes, hash, start_line,
@@ -157,6 +160,24 @@ fn find_repeats(
         }
     }
     Ok(repeated)
+}
+
+/// A copy of the source at another path may come to hold these lines too.
+fn expect_in_copies(
+    db: &Connection,
+    version: &Version,
+    bytes: &[u8],
+    repeated: &[u32],
+) -> Result<()> {
+    let copies: Vec<VersionKey> = db.all(
+        "SELECT id FROM versions WHERE stream = ? AND part = ? AND id != ? AND NOT superseded",
+        params![version.stream, version.part, version.key],
+        |row| row.get(0),
+    )?;
+    copies.into_iter().try_for_each(|copy| {
+        blocks::fresh_lines(bytes, repeated)
+            .try_for_each(|line| versions::expect_repeat(db, copy, line))
+    })
 }
 
 /// Joins `bytes` to the version's last block, if that is small and also the stream's last.

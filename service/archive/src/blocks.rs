@@ -30,10 +30,7 @@ impl Block {
     /// The records that this block adds to its stream, each with its number, counted from 0.
     pub fn records(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let document = self.is_document.then(|| without_mark(&self.bytes));
-        let fresh = lines(if self.is_document { &[] } else { &self.bytes })
-            .zip(0..)
-            .filter(|(_, index)| self.repeated.binary_search(index).is_err())
-            .map(|(line, _)| line);
+        let fresh = fresh_lines(if self.is_document { &[] } else { &self.bytes }, &self.repeated);
         (self.start_line..).zip(document.into_iter().chain(fresh))
     }
 }
@@ -46,6 +43,13 @@ pub fn lines(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
         bytes = bytes.get(end + 1..).unwrap_or_default();
         Some(without_mark(line.strip_suffix(b"\r").unwrap_or(line)))
     })
+}
+
+pub(crate) fn fresh_lines<'a>(bytes: &'a [u8], repeated: &[u32]) -> impl Iterator<Item = &'a [u8]> {
+    lines(bytes)
+        .zip(0..)
+        .filter(|(_, index)| repeated.binary_search(index).is_err())
+        .map(|(line, _)| line)
 }
 
 fn without_mark(record: &[u8]) -> &[u8] {

@@ -7,6 +7,7 @@
 mod append;
 mod blocks;
 mod columns;
+mod damage;
 mod links;
 mod open;
 mod sessions;
@@ -15,13 +16,16 @@ mod totals;
 mod uploads;
 mod versions;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::atomic::AtomicBool,
+};
 
 pub use append::{Batch, MAX_RECORD_BYTES};
 pub use blocks::{Block, BlockDigest, lines};
 pub use columns::{Hash, SessionKey, StreamKey, VersionKey};
 pub use links::Link;
-pub use open::Opened;
+
 use parking_lot::Mutex;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 pub use sessions::{Session, SessionFilter};
@@ -38,6 +42,7 @@ const KEPT_READERS: usize = 3;
 /// Every call blocks. Reads never wait for the writer.
 pub struct Archive {
     path: PathBuf,
+    is_damaged: AtomicBool,
     readers: Mutex<Vec<Connection>>,
     // Last, so that it closes last and folds the log into the database.
     writer: Mutex<Connection>,
@@ -51,7 +56,7 @@ impl Archive {
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let kept = self.readers.lock().pop();
         let connection = kept.map_or_else(|| open::reader(&self.path), Ok)?;
-        let result = query(&connection);
+        let result = query(&connection).inspect_err(|error| self.note_damage(error));
         let mut readers = self.readers.lock();
         if readers.len() < KEPT_READERS {
             readers.push(connection);
@@ -61,9 +66,12 @@ impl Archive {
 
     fn write<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
         let mut writer = self.writer.lock();
-        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let result = change(&transaction)?;
-        transaction.commit()?;
-        Ok(result)
+        let commit = || {
+            let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let result = change(&transaction)?;
+            transaction.commit()?;
+            Ok(result)
+        };
+        commit().inspect_err(|error| self.note_damage(error))
     }
 }

@@ -1,40 +1,34 @@
 //! Opens the database: migrates an old one, refuses a newer one, and sets a damaged one aside.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
 use anyhow::{Context, ensure};
 use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::{Connection, OpenFlags};
 
-use crate::{Archive, Result};
+use crate::{Archive, Result, damage};
 
 /// Step n takes the schema from version n to n + 1. A released step never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
 
 const CACHED_STATEMENTS: usize = 64;
 
-pub struct Opened {
-    pub archive: Archive,
-    /// Where the previous database went, if it was damaged.
-    pub set_aside: Option<PathBuf>,
-}
-
 impl Archive {
-    pub fn open(path: &Path) -> Result<Opened> {
-        let (writer, set_aside) = match writer(path) {
-            Err(error) if is_damage(&error) => {
-                let set_aside = set_aside(path)?;
-                (writer(path), Some(set_aside))
+    pub fn open(path: &Path) -> Result<Self> {
+        let writer = match damage::check_if_suspect(path).and_then(|()| writer(path)) {
+            Err(error) if damage::is_damage(&error) => {
+                damage::set_aside(path).and_then(|()| writer(path))
             }
-            opened => (opened, None),
+            opened => opened,
         };
         let writer =
             writer.with_context(|| format!("cannot open the archive {}", path.display()))?;
-        let archive = Self { path: path.into(), readers: Mutex::default(), writer: writer.into() };
-        Ok(Opened { archive, set_aside })
+        Ok(Self {
+            path: path.into(),
+            is_damaged: false.into(),
+            readers: Mutex::default(),
+            writer: writer.into(),
+        })
     }
 }
 
@@ -74,21 +68,4 @@ fn writer(path: &Path) -> Result<Connection> {
         transaction.commit()?;
     }
     Ok(connection)
-}
-
-fn is_damage(error: &anyhow::Error) -> bool {
-    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
-    matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
-}
-
-fn set_aside(path: &Path) -> Result<PathBuf> {
-    let aside = path.with_extension(format!("damaged-{}.db", confab_proto::now()));
-    for extension in ["db-shm", "db-wal", "db"] {
-        let from = path.with_extension(extension);
-        if from.exists() {
-            fs::rename(&from, aside.with_extension(extension))
-                .with_context(|| format!("cannot set the damaged {} aside", from.display()))?;
-        }
-    }
-    Ok(aside)
 }

@@ -159,12 +159,15 @@ fn start(
     )?;
     for version in earlier {
         blocks::for_each_of_version(db, version, |block| {
-            block.records().try_for_each(|(_, record)| {
-                let sql = "INSERT INTO expected_repeats VALUES (?, ?, 1)
-                           ON CONFLICT DO UPDATE SET remaining = remaining + 1";
-                db.run(sql, params![key, Hash::of(record)]).map(drop)
-            })
+            block.records().try_for_each(|(_, record)| expect_repeat(db, key, record))
         })?;
     }
     db.one(&format!("{SELECT} WHERE id = ?"), [key], Version::from_row)
+}
+
+/// Notes that the stream has `line`, so that it adds nothing when `version` shows it.
+pub(crate) fn expect_repeat(db: &Connection, version: VersionKey, line: &[u8]) -> Result<()> {
+    let sql = "INSERT INTO expected_repeats VALUES (?, ?, 1)
+               ON CONFLICT DO UPDATE SET remaining = remaining + 1";
+    db.run(sql, params![version, Hash::of(line)]).map(drop)
 }

@@ -17,6 +17,7 @@ use confab_proto::Millis;
 
 use super::{
     queue::Task,
+    reader::Rewritten,
     roots::{Root, is_absent},
     source::{Pass, Progress, QUIET_AFTER},
 };
@@ -78,6 +79,7 @@ impl<'a> Files<'a> {
         let subject = Subject::File(task.path.clone());
         let outcome = match result.unwrap_or_else(|_| Err(anyhow!("its reader crashed"))) {
             Ok(outcome) => outcome,
+            Err(error) if was_rewritten(&error) => Outcome::More,
             Err(error)
                 if error.downcast_ref::<io::Error>().is_some_and(is_absent)
                     && !task.path.exists() =>
@@ -168,6 +170,10 @@ pub fn free_mb(Service { paths, settings, .. }: &Service) -> Result<Option<u64>,
         return Err(Problem::new(message, "free some space, and capture resumes by itself"));
     }
     Ok(free_mb)
+}
+
+fn was_rewritten(error: &anyhow::Error) -> bool {
+    error.downcast_ref().and_then(io::Error::get_ref).is_some_and(|cause| cause.is::<Rewritten>())
 }
 
 fn path_key(path: &Path) -> Hash {

@@ -3,6 +3,7 @@
 use std::{
     fs::{File, Metadata},
     io::{self, BufReader, Read, Seek, SeekFrom},
+    os::unix::fs::FileExt,
     path::Path,
 };
 
@@ -10,10 +11,20 @@ use confab_archive::{BlockDigest, Hash};
 use rustix::fs::{Mode, OFlags};
 use xxhash_rust::xxh3::Xxh3Default;
 
+/// This many of the bytes last read are checked again after the next read.
+const ANCHOR_BYTES: usize = 256;
+
+/// The file was rewritten in place between two reads, whose bytes must not be joined.
+#[derive(Debug, thiserror::Error)]
+#[error("it was rewritten while it was being read")]
+pub struct Rewritten;
+
 pub struct Reader {
     input: Input,
     position: u64,
     end: u64,
+    /// The bytes just before `position`.
+    anchor: Vec<u8>,
     pub metadata: Metadata,
 }
 
@@ -35,7 +46,8 @@ impl Reader {
             true => (Input::Zstd(Box::new(zstd::Decoder::new(file)?)), u64::MAX),
             false => (Input::Plain(file), metadata.len()),
         };
-        Ok(Self { input, position: 0, end: limit.map_or(size, |limit| limit.min(size)), metadata })
+        let end = limit.map_or(size, |limit| limit.min(size));
+        Ok(Self { input, position: 0, end, anchor: Vec::new(), metadata })
     }
 
     /// How many bytes there are, where that is known without reading them.
@@ -45,7 +57,11 @@ impl Reader {
 
     pub fn skip_to(&mut self, offset: u64) -> io::Result<()> {
         match &mut self.input {
-            Input::Plain(file) => self.position = file.seek(SeekFrom::Start(offset))?,
+            _ if offset == self.position => {}
+            Input::Plain(file) => {
+                self.position = file.seek(SeekFrom::Start(offset))?;
+                self.anchor.clear();
+            }
             Input::Zstd(_) => {
                 let gap = offset.saturating_sub(self.position);
                 io::copy(&mut self.take(gap), &mut io::sink())?;
@@ -87,10 +103,35 @@ impl Read for Reader {
         let wanted = buffer.len().min(self.left());
         let count = match &mut self.input {
             _ if wanted == 0 => 0,
-            Input::Plain(file) => file.read(&mut buffer[..wanted])?,
+            Input::Plain(file) => {
+                let count = file.read(&mut buffer[..wanted])?;
+                let again = &mut [0; ANCHOR_BYTES][..self.anchor.len()];
+                let found = file.read_at(again, self.position - self.anchor.len() as u64)?;
+                if again[..found] != self.anchor {
+                    return Err(io::Error::other(Rewritten));
+                }
+                self.anchor.extend_from_slice(&buffer[count.saturating_sub(ANCHOR_BYTES)..count]);
+                self.anchor.drain(..self.anchor.len().saturating_sub(ANCHOR_BYTES));
+                count
+            }
             Input::Zstd(decoder) => decoder.read(&mut buffer[..wanted])?,
         };
         self.position += count as u64;
         Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_from_before_and_after_a_rewrite_are_never_joined() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "old old old\n").unwrap();
+        let (mut reader, mut bytes) = (Reader::open(file.path(), false, None).unwrap(), Vec::new());
+        reader.fill(&mut bytes, 4).unwrap();
+        std::fs::write(&file, "new new new\n").unwrap();
+        assert!(reader.fill(&mut bytes, 8).unwrap_err().downcast::<Rewritten>().is_ok());
     }
 }

@@ -8,7 +8,7 @@ mod process;
 use std::{fs, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use confab_archive::{Archive, Opened};
+use confab_archive::Archive;
 use confab_proto::{Paths, VERSION, private};
 use instance::Instance;
 use listener::Listener;
@@ -64,7 +64,7 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
     let Some(instance) = Instance::claim(paths)? else { return Ok(()) };
     let settings = SettingsFiles::new(paths.clone());
     logging::start(paths, settings.current().config.log_level.as_deref())?;
-    let Opened { archive, set_aside } = Archive::open(&paths.archive())?;
+    let archive = Archive::open(&paths.archive())?;
 
     let (capture, hints) = Capture::new();
     let (uploads, nudges) = Uploads::new();
@@ -81,9 +81,9 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
         links: Default::default(),
         stop: tokio::sync::Notify::new(),
     });
-    if let Some(path) = set_aside {
+    if let Some(path) = service.archive.set_aside_files().iter().max() {
         let message = format!("the archive was damaged, and was set aside as {}", path.display());
-        let remedy = "sessions still on disk are archived again; keep that file for the others";
+        let remedy = "sessions that are still on disk were archived again; that file holds the others, so keep it somewhere else";
         service.health.report(Subject::Archive, Problem::new(message, remedy));
     }
 
@@ -114,6 +114,7 @@ async fn serve(service: &Arc<Service>, instance: &Instance) -> anyhow::Result<()
     tokio::select! {
         failure = listener.accept_into(connections) => return failure,
         () = instance.displaced() => tracing::warn!("our files were removed"),
+        () = damaged(service) => anyhow::bail!("the archive is damaged; the next start sets it aside"),
         () = service.stop.notified() => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
@@ -121,4 +122,10 @@ async fn serve(service: &Arc<Service>, instance: &Instance) -> anyhow::Result<()
     drop(listener);
     tokio::time::timeout(LAST_REPLIES, server).await.ok();
     Ok(())
+}
+
+async fn damaged(service: &Service) {
+    while !service.archive.is_damaged() {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
 }

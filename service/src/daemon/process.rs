@@ -1,6 +1,11 @@
 //! The process's own settings: what it inherits, what it creates, and its threads' priority.
 
-use std::{fs, io, os::fd::RawFd, thread::JoinHandle};
+use std::{
+    fs, io,
+    os::fd::RawFd,
+    panic::{AssertUnwindSafe, catch_unwind},
+    thread::JoinHandle,
+};
 
 use rustix::fs::Mode;
 
@@ -31,7 +36,10 @@ pub fn spawn_background(
 ) -> io::Result<JoinHandle<()>> {
     std::thread::Builder::new().name(name.into()).spawn(|| {
         lower_priority();
-        work();
+        // A service that answers with one of its stages dead would lose lines in silence.
+        if catch_unwind(AssertUnwindSafe(work)).is_err() {
+            std::process::exit(1);
+        }
     })
 }
 

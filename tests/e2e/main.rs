@@ -2,10 +2,15 @@
 //!
 //! They are one test program, because each one more would be linked on every change.
 
+mod backend_faults;
+mod boundaries;
 mod capture;
 mod doctor;
 mod links;
 mod managers;
+mod long_runs;
+mod machine;
+mod model;
 mod redaction;
 mod service;
 mod setup;

@@ -10,6 +10,7 @@ mod links;
 mod managers;
 mod long_runs;
 mod machine;
+mod managers;
 mod model;
 mod redaction;
 mod service;

@@ -4,6 +4,7 @@
 
 mod backend_faults;
 mod boundaries;
+mod agents;
 mod capture;
 mod doctor;
 mod links;
@@ -12,6 +13,7 @@ mod machine;
 mod managers;
 mod managers;
 mod model;
+mod real_agents;
 mod redaction;
 mod service;
 mod setup;

@@ -71,7 +71,7 @@ impl Format for Cursor {
         if extension != "jsonl" {
             let readable = [format!("{stem}.jsonl"), format!("{stem}/{stem}.jsonl")];
             let is_spare = readable.iter().any(|name| path.with_file_name(name).exists());
-            return if is_spare { Ok(Vec::new()) } else { Err(unreadable(path)) };
+            return if is_spare { Ok(Vec::new()) } else { Err(unreadable()) };
         }
         let facts = Facts {
             cwd: workspace(Path::new("/"), &slug.split('-').collect::<Vec<_>>()),

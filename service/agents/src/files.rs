@@ -47,11 +47,8 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     Ok(decode(&std::fs::read(path)?).into_owned())
 }
 
-pub fn unreadable(path: &Path) -> anyhow::Error {
-    anyhow::anyhow!(
-        "{} is in a format that this version of Confab cannot read; update Confab",
-        path.display()
-    )
+pub fn unreadable() -> anyhow::Error {
+    anyhow::anyhow!("it is in a format that this version of Confab cannot read")
 }
 
 pub fn is_uuid(text: &str) -> bool {

@@ -122,9 +122,8 @@ pub trait Rows: std::fmt::Debug + Send {
 }
 
 #[derive(Debug)]
-pub enum RowsBatch {
+pub struct RowsBatch {
     /// Whole lines, each with its newline. Empty when there is nothing more.
-    Lines { bytes: Vec<u8>, cursor: String },
-    /// Rows before the cursor were removed: read again from the start, as a new version.
-    Rewritten,
+    pub bytes: Vec<u8>,
+    pub cursor: String,
 }

@@ -51,10 +51,14 @@ impl Stream {
 impl Archive {
     /// Finds or creates a stream, and keeps its metadata current.
     pub fn ensure_stream(&self, session: SessionKey, spec: &StreamSpec) -> Result<StreamKey> {
-        let find = format!("{SELECT} WHERE session = ? AND name = ?");
-        let known =
-            self.read(|db| db.first(&find, params![session, spec.name], Stream::from_row))?;
-        if let Some(known) = known.filter(|known| known.spec.metadata == spec.metadata) {
+        // A session has one transcript, which keeps the name that it was first seen under.
+        let find = format!(
+            "{SELECT} WHERE session = ?1 AND (name = ?2 OR role = ?3 AND role = 'transcript')"
+        );
+        let key = params![session, spec.name, Named(spec.role)];
+        let known = self.read(|db| db.first(&find, key, Stream::from_row))?;
+        let name = known.as_ref().map_or(&spec.name, |known| &known.spec.name);
+        if let Some(known) = known.as_ref().filter(|known| known.spec.metadata == spec.metadata) {
             return Ok(known.key);
         }
         self.write(|db| {
@@ -64,7 +68,7 @@ impl Archive {
                  ON CONFLICT DO UPDATE SET metadata = excluded.metadata RETURNING id",
                 params![
                     session,
-                    spec.name,
+                    name,
                     Named(spec.role),
                     spec.subagent_id,
                     spec.capability,

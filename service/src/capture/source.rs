@@ -178,19 +178,13 @@ impl Pass<'_> {
             if self.budget == 0 {
                 return Ok(Progress::More);
             }
-            match rows.read(target.version.cursor.as_deref(), BLOCK_BYTES)? {
-                RowsBatch::Lines { bytes, .. } if bytes.is_empty() => {
-                    self.service.archive.mark_read(target.version.key, stamp, None, &[])?;
-                    break;
-                }
-                RowsBatch::Lines { bytes, cursor } => {
-                    self.store(target, &bytes, true, None, Some(cursor))?;
-                }
-                RowsBatch::Rewritten => {
-                    ensure!(target.version.cursor.is_some(), "its rows keep changing");
-                    target.version = self.service.archive.supersede(&target.version)?;
-                }
+            let RowsBatch { bytes, cursor } =
+                rows.read(target.version.cursor.as_deref(), BLOCK_BYTES)?;
+            if bytes.is_empty() {
+                self.service.archive.mark_read(target.version.key, stamp, None, &[])?;
+                break;
             }
+            self.store(target, &bytes, true, None, Some(cursor))?;
         }
         Ok(Progress::Done)
     }

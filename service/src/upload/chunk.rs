@@ -116,7 +116,12 @@ fn quote(
     let mut room = max_bytes.min(max_quoted_bytes);
     loop {
         out.clear();
-        serde_json::to_writer(&mut *out, &shorten(line, room))?;
+        let mut short = shorten(line, room);
+        // A record that was a whole document must be one line there.
+        if short.contains('\n') {
+            short = short.replace(['\r', '\n'], " ").into();
+        }
+        serde_json::to_writer(&mut *out, &short)?;
         if out.len() <= max_quoted_bytes {
             return Ok(());
         }

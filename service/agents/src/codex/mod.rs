@@ -32,6 +32,10 @@ impl Format for Codex {
         true
     }
 
+    fn max_uploaded_line_bytes(&self) -> usize {
+        (4 << 20) - 1024
+    }
+
     fn roots(&self, folder: &Folder) -> Vec<PathBuf> {
         vec![live_folder(folder), archive_folder(folder), title_index(folder)]
     }
@@ -71,7 +75,7 @@ impl Format for Codex {
             _ if exists_as("jsonl") => return Ok(Vec::new()),
             "jsonl.zst" => {}
             _ if exists_as("jsonl.zst") => return Ok(Vec::new()),
-            _ => return Err(unreadable(path)),
+            _ => return Err(unreadable()),
         }
         Ok(Vec::from_iter(thread_up_to(folder, path, name)?))
     }

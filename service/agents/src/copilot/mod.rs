@@ -45,7 +45,7 @@ impl Format for Copilot {
             [STATE, _, name]
                 if name.starts_with("events.") && !path.with_file_name(EVENTS).exists() =>
             {
-                return Err(unreadable(path));
+                return Err(unreadable());
             }
             // Older versions gave a session no folder.
             [STATE, name] => name

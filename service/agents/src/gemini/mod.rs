@@ -60,12 +60,12 @@ impl Format for Gemini {
             "json" => (read_text(path)?, Content::Document),
             // A backup, or a file that is about to be renamed.
             _ if extension.starts_with("json") => return Ok(Vec::new()),
-            _ => return Err(unreadable(path)),
+            _ => return Err(unreadable()),
         };
         let header = Object::parse(&header);
         let id = parent.unwrap_or(header["sessionId"].word());
         if !is_plain_id(id) {
-            return Err(unreadable(path));
+            return Err(unreadable());
         }
         let stream = if parent.is_some() || header["kind"].word() == "subagent" {
             StreamSpec::subagent(format!("subagents/{stem}.jsonl"), stem)

@@ -46,7 +46,7 @@ impl Format for OpenCode {
         let db = connection.transaction()?;
         let tables = Tables::of(&db)?;
         if tables.is_unknown {
-            return Err(unreadable(path));
+            return Err(unreadable());
         }
         let sessions = database::sessions(&db, tables)?;
         let parents: HashMap<_, _> = sessions

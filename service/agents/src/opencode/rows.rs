@@ -95,7 +95,7 @@ impl Rows for SessionRows {
                 Ok(bytes.len() < max_bytes)
             })?;
         }
-        Ok(RowsBatch::Lines { bytes, cursor: serde_json::to_string(&cursor)? })
+        Ok(RowsBatch { bytes, cursor: serde_json::to_string(&cursor)? })
     }
 }
 

@@ -40,11 +40,7 @@ impl Database {
             let Content::Rows(rows) = source.content else { panic!() };
             let stream = self.streams.entry(source.stream.name).or_default();
             while stream.stamp != rows.stamp() {
-                let RowsBatch::Lines { bytes, cursor } =
-                    rows.read(stream.cursor.as_deref(), 1).unwrap()
-                else {
-                    panic!()
-                };
+                let RowsBatch { bytes, cursor } = rows.read(stream.cursor.as_deref(), 1).unwrap();
                 if bytes.is_empty() {
                     stream.stamp = rows.stamp();
                 } else {

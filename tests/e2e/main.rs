@@ -11,7 +11,6 @@ mod links;
 mod long_runs;
 mod machine;
 mod managers;
-mod managers;
 mod model;
 mod real_agents;
 mod redaction;

@@ -2,9 +2,9 @@
 //!
 //! They are one test program, because each one more would be linked on every change.
 
+mod agents;
 mod backend_faults;
 mod boundaries;
-mod agents;
 mod capture;
 mod doctor;
 mod links;

@@ -102,7 +102,7 @@ impl<'r> Scanner<'r> {
         let found_before = self.findings.len();
         let mut key = Key::default();
         let mut outer_keys = Vec::new();
-        // The string before this one, as `{"name": "DB_PASSWORD", "value": ...}` needs it.
+        // What names a `value`, as in `{"name": "DB_PASSWORD", "type": "text", "value": ...}`.
         let mut previous = "";
         // From the first to the last of the strings that have come in a row, and their number.
         let (mut row, mut items) = (0..0, 0);
@@ -116,13 +116,16 @@ impl<'r> Scanner<'r> {
             match token {
                 Token::Key(quoted) => key = self.key(text, &quoted, previous, at),
                 Token::Value(Quoted { span, escaped }) => {
-                    previous = &text[span.clone()];
+                    let raw = &text[span.clone()];
+                    if !key.text.eq_ignore_ascii_case("type") {
+                        previous = raw;
+                    }
                     if escaped {
-                        self.decoded(previous, at + span.start, |scanner, value, at| {
+                        self.decoded(raw, at + span.start, |scanner, value, at| {
                             scanner.value(&key, value, at);
                         });
-                    } else if !self.is_quiet(&key, previous) {
-                        self.value(&key, previous, at + span.start);
+                    } else if !self.is_quiet(&key, raw) {
+                        self.value(&key, raw, at + span.start);
                     }
                     row = if items == 0 { span } else { row.start..span.end };
                     items += 1;

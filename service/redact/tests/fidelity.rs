@@ -149,6 +149,12 @@ fn only_the_inside_of_strings_changes_and_only_once() {
 }
 
 #[test]
+fn a_marker_does_not_turn_the_text_before_it_into_a_secret() {
+    let line = format!("{}home wifi 2026\"", "psk=\"our ".repeat(20));
+    assert!(check(&standard(), line.as_bytes()));
+}
+
+#[test]
 fn the_way_a_string_is_escaped_makes_no_difference() {
     let mut generator = Generator::new(2);
     let redactor = standard();

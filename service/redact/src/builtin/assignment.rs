@@ -25,7 +25,9 @@ static ASSIGNS: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?x)^(?:
         # A name and a value as two members, attributes or elements
           ["']?,?\s+(?:\d+(?:\t|\xE2\x86\x92)|[+-])?\s*["']?(?i:value|default)["']?\ *[:=]\ *
-        | ["'],["']value["']: | </(?:key|name)>\s*<(?:string|value)> | >
+        | ["'],["']value["']: | </(?:key|name)>\s*<(?:string|value)>
+        # An element's text
+        | (?:\ [\w:]+="[^"]*")*>(?:<!\[CDATA\[)?
         # A declaration with a type
         | (?: \??:\ *[&\w][\w\[\]<>.'\ |]{0,24} | \ (?:As\ )?[Ss]tring | \[\d*\] )\ *=\ *[bru@]?["'`]
         # A value on the next line
@@ -123,11 +125,15 @@ impl<'t> Assignment<'t> {
         };
         // A path, an ARN or `${password:8}` has such a colon too.
         let in_path = before.ends_with(['/', ':', '{']) && separator == b":";
-        let stray_bracket = separator == b">" && !before.ends_with(['<', ':']);
+        let out_of_place = match separator {
+            [b'>', ..] | [b' ', .., b'"', b'>'] => !before.ends_with(['<', ':']),
+            [.., b'|', b' '] => !before.trim_end_matches([' ', '`']).ends_with('|'),
+            _ => false,
+        };
         let verdict = name == "PASS" && separator.starts_with(b":");
         let assignment = Self { rule, before, name, separator, certain: assigns.is_some() };
         let quoted = matches!(rest.get(separator.len()), Some(b'"' | b'\''));
-        ((quoted || !in_path) && !stray_bracket && !verdict)
+        ((quoted || !in_path) && !out_of_place && !verdict)
             .then_some((assignment, end + separator.len()))
     }
 
@@ -138,6 +144,7 @@ impl<'t> Assignment<'t> {
     fn accepts_quoted(&self, value: &[u8], after: &[u8]) -> bool {
         // In `"password=" + value + "&"` the quotes enclose code.
         let between_strings = after.get(1).is_some_and(u8::is_ascii_alphanumeric)
+            || after.get(1..).is_some_and(|next| next.starts_with(MARKER_START.as_bytes()))
             || matches!(value, [b' ' | b',' | b')' | b';' | b']' | b'}', ..])
             || matches!(value, [b'+', .., b'+' | b')' | b',' | b';'] | [b'.', .., b'.']);
         let in_sql = self.name == "PASSWORD" && self.separator == b" ";
@@ -154,14 +161,16 @@ impl<'t> Assignment<'t> {
                 name::is_variable(self.name) || self.is_flag() || in_query
             }
             b":-" => true,
-            [.., b'>'] => self.certain && after.starts_with(b"</"),
+            [.., b'>' | b'['] => {
+                self.certain && (after.starts_with(b"</") || after.starts_with(b"]]>"))
+            }
             _ => false,
         };
         let plausible = setting || self.stands_out(value) || self.fills_line(value, after);
         let in_code = matches!(after, [b',' | b';' | b')', ..]) && self.separator != b"=";
         plausible
             && !(in_code && self.certain && is_identifier(value) && !value::is_random_token(value))
-            && !value::is_expression(value, setting)
+            && !value::is_expression(value, setting || self.is_flag())
             && self.rule.accepts(self.name, value)
     }
 

@@ -22,10 +22,10 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         # Variables and templates
           ^\\?\$(?: [{(] | \d$ | [A-Z_][A-Z0-9_]*$ | [A-Za-z_][A-Za-z_]*\d?(?:$|[.:/\[-]) )
         | [$\#]\{[\w\ ] | \$\([a-z] | \{\{ | <%[=\ ] | \{[\w.\[\]:!?]*\} | ^\{[\s\w]*$ | ^\{\s*\x22
-        | ^%(?: [-+\#\d.]*[a-z]$ | \( | \w+%$ ) | %[sv](?:$|\W) | ^<.*> | ^<[A-Za-z_-]+$ | ^\[.*\]$ | ^\(.*\)$
+        | ^%(?: [-+\#\d.]*[a-z]$ | \( | \w+%$ | env\( ) | %[sv](?:$|\W) | ^<.*> | ^<[A-Za-z_-]+$ | ^\[.*\]$ | ^\(.*\)$
         | ^\d+:\d+$ | ^-?0x[\da-fA-F_]{1,16}$ | ^\\[uU] | ^@\w+@$ | ^__\w+__$ | ^[:@*&!][A-Za-z_]+$
         # Words that stand for a value, or for its absence or type
-        | (?i: \.\.\. | ^x+$ | (?:change|replace)[_\ -]?(?:me|this|with|it) | ^insert[_\ -]
+        | (?i: \.\.\. | ^x+$ | (?:change|replace)[_\ -]?(?:me|this|with|it) | ^(?:insert|generate)[_\ -]
              | (?:^|[_\ -]) (?:example|dummy|sample|fake|mock) (?:$|[_\ -][a-z_\ -]*$)
              | ^(?: my | the | a | some | new | old | user )? [_\ -]?
                 (?: pass(?:wor[dt]|wd|phrase)? | pwd? | token | key | api[_\ -]?key | value )$
@@ -89,12 +89,18 @@ pub enum Check {
     Opaque,
     /// Made by a machine, and not in the shape of a hash or an id.
     Random,
+    /// A wallet's recovery words.
+    Phrase,
 }
 
 impl Check {
     pub fn accepts(self, value: &[u8]) -> bool {
         let spaced = || value.iter().any(u8::is_ascii_whitespace);
-        let opaque = || value.len() >= 12 && !spaced() && (is_random(value) || has_long_run(value));
+        let opaque = || {
+            value.len() >= 12
+                && !spaced()
+                && (is_random(value) || is_random_token(value) || has_long_run(value))
+        };
         let shaped = match self {
             Self::Format => return !MASKED.is_match(value),
             Self::Password => {
@@ -108,11 +114,12 @@ impl Check {
                 opaque()
                     || (long_enough && !spaced() && (is_mixed(value) || is_encoded_data(value)))
             }
-            Self::Opaque => opaque(),
-            Self::Random => {
-                let bare = value.trim_ascii_end().iter().filter(|&&byte| byte != b'=');
-                value.len() >= 24 && is_encoded_data(&bare.copied().collect::<Vec<_>>())
+            Self::Phrase => {
+                let spaces = count(value, u8::is_ascii_whitespace);
+                spaces >= 11 && spaces + count(value, u8::is_ascii_lowercase) == value.len()
             }
+            Self::Opaque => opaque(),
+            Self::Random => value.len() >= 24 && is_encoded_data(value),
         };
         shaped && !MASKED.is_match(value) && !PLACEHOLDER.is_match(value)
     }
@@ -143,13 +150,20 @@ pub fn is_unmistakable(value: &[u8]) -> bool {
     let symbols = value.iter().any(|byte| b"!@#$%^&".contains(byte));
     let lower = count(value, u8::is_ascii_lowercase);
     let upper = count(value, u8::is_ascii_uppercase);
+    // Unlike in camel case.
+    let capitals_meet = value.windows(2).any(|pair| pair.iter().all(u8::is_ascii_uppercase));
     is_random_token(value)
-        || (value.len() >= 10 && !joins_words && upper.min(lower) * 3 >= value.len())
+        || (value.len() >= 10
+            && !joins_words
+            && capitals_meet
+            && upper.min(lower) * 4 >= value.len())
         || (value.len() >= 6 && lower >= 2 && is_mixed(value) && (symbols || !joins_words))
 }
 
 pub fn is_random_token(value: &[u8]) -> bool {
-    value.len() >= 16 && is_random(value) && (is_mixed(value) || is_encoded_data(value))
+    let encoded = |part: &[u8]| part.len() >= 16 && is_encoded_data(part);
+    (value.len() >= 16 && is_random(value) && is_mixed(value))
+        || value.split(|&byte| byte == b'.').any(encoded)
 }
 
 pub fn is_base64(byte: u8) -> bool {

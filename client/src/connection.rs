@@ -6,7 +6,8 @@ use confab_proto::{
     Paths,
     rpc::{
         MAX_MESSAGE_BYTES, accounts_client::AccountsClient, control_client::ControlClient,
-        doctor_client::DoctorClient, hooks_client::HooksClient, sessions_client::SessionsClient,
+        doctor_client::DoctorClient, handoff_client::HandoffClient, hooks_client::HooksClient,
+        sessions_client::SessionsClient,
     },
 };
 use hyper_util::rt::TokioIo;
@@ -56,6 +57,10 @@ impl Client {
 
     pub fn hooks(&self) -> HooksClient<Channel> {
         HooksClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn handoff(&self) -> HandoffClient<Channel> {
+        HandoffClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub fn control(&self) -> ControlClient<Channel> {

@@ -12,7 +12,7 @@ use std::{
 use confab_proto::{
     Agent, Environment, Paths, VERSION,
     config::Config,
-    hook::{Answer, Event, MAX_PAYLOAD_BYTES, Notice, Payload},
+    hook::{Answer, Event, MAX_PAYLOAD_BYTES, Notice, Payload, missed},
     rpc::HookRequest,
     spool,
 };
@@ -22,6 +22,9 @@ use crate::{Client, ConnectError, launch, user_hooks};
 
 /// For stdin, connecting and the call. What is left of 250 ms is for spooling and starting.
 const DEADLINE: Duration = Duration::from_millis(180);
+
+/// From our own start, so that a hook that has to start the service still ends within 50 ms.
+const WAIT_FOR_NEW_SERVICE: Duration = Duration::from_millis(40);
 
 /// A busy agent may be slow to write the payload, and that must not get a call past a gate.
 const WAIT_FOR_GATED_PAYLOAD: Duration = Duration::from_secs(10);
@@ -77,31 +80,42 @@ fn ask_service(
     deadline: Instant,
 ) -> Option<Answer> {
     let environment = Environment::of_this_process();
-    let request = HookRequest {
+    let request = || HookRequest {
         agent: agent.name().into(),
         event: event.name().into(),
         payload: payload.into(),
         environment: environment.0.clone(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
-    let failure = match runtime.block_on(deliver(paths, request, deadline)) {
+    let failure = match runtime.block_on(deliver(paths, request(), deadline)) {
         Ok(answer) => return Some(answer),
         Err(failure) => failure,
     };
 
     let text = Payload::decode(payload);
     let config = Config::load(paths).unwrap_or_default();
-    if let Some(payload) = Payload::parse(&text)
-        && let Some(notice) = Notice::of(agent, event, &payload, &environment, &config, &paths.home)
-    {
+    let spooled = Payload::parse(&text).and_then(|payload| {
+        let notice = Notice::of(agent, event, &payload, &environment, &config, &paths.home)?;
         let claims = confab_shell::claims::of(event, &payload, &environment, &paths.home);
-        spool::push(paths, &Notice { claims, ..notice }).ok();
+        let notice = Notice { claims, ..notice };
+        spool::push(paths, &notice).ok().map(|_| notice)
+    });
+    if paths.stop_marker().exists() {
+        return None;
     }
-    if matches!(failure.downcast_ref(), Some(ConnectError::NotRunning))
-        && !paths.stop_marker().exists()
-    {
-        launch::start_detached(&paths, &launch::sibling("confabd").ok()?).ok();
+    let is_starting = matches!(failure.downcast_ref(), Some(ConnectError::NotRunning))
+        && launch::sibling("confabd").and_then(|path| launch::start_detached(paths, &path)).is_ok();
+
+    // A session's start is worth a short wait, because its answer is the handoff.
+    let start = spooled.filter(|_| event == Event::SessionStart)?;
+    let soon = deadline - DEADLINE + WAIT_FOR_NEW_SERVICE;
+    while is_starting && Instant::now() < soon {
+        std::thread::sleep(Duration::from_millis(1));
+        if let Ok(answer) = runtime.block_on(deliver(paths, request(), soon)) {
+            return Some(answer);
+        }
     }
+    missed::mark(paths, &start).ok();
     None
 }
 

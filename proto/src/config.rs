@@ -10,7 +10,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use crate::{Agent, Environment, Folder, Paths, private};
+use crate::{Agent, Environment, Folder, Ingest, Paths, private};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -43,6 +43,13 @@ pub struct Config {
     /// Adds links to Cursor's tool calls in place, although it may take that for an approval.
     #[serde(skip_serializing_if = "is_default")]
     pub rewrite_in_cursor: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub handoff: Handoff,
+    /// The local time at which `today` begins, such as "05:00".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub day_starts_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ingest: Option<Ingest>,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
 }
@@ -97,6 +104,21 @@ pub struct Network {
     /// Permits plain HTTP to a backend that is not on loopback.
     #[serde(skip_serializing_if = "is_default")]
     pub allow_http: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Handoff {
+    /// Whether a session is given the notes when it starts.
+    pub enabled: bool,
+    /// Lets a session that uploads be told of sessions that are only on this machine.
+    pub quote_local_sessions: bool,
+}
+
+impl Default for Handoff {
+    fn default() -> Self {
+        Self { enabled: true, quote_local_sessions: false }
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -158,6 +180,11 @@ impl Config {
         self.agent_folders.iter().any(|entry| {
             entry.disconnected && entry.folder.agent == agent && entry.folder.dir == dir
         })
+    }
+
+    /// The metadata-only destination, if sessions from `folder` go to it.
+    pub fn ingest_for(&self, folder: &Folder) -> Option<&Ingest> {
+        self.ingest.as_ref().filter(|ingest| ingest.folders.contains(&folder.dir))
     }
 
     /// The account that the agent folder `dir` is bound to. Only the default folder falls back

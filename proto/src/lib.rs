@@ -8,6 +8,9 @@ pub mod config;
 mod exclusions;
 mod folder;
 pub mod hook;
+mod ingest;
+pub mod mcp;
+mod note;
 mod paths;
 pub mod private;
 mod repository;
@@ -16,6 +19,8 @@ pub mod spool;
 pub use agent::Agent;
 pub use exclusions::Exclusions;
 pub use folder::{Environment, Folder};
+pub use ingest::Ingest;
+pub use note::NoteKind;
 pub use paths::Paths;
 pub use repository::Repository;
 
@@ -32,6 +37,20 @@ pub fn now() -> Millis {
 pub fn millis(time: std::time::SystemTime) -> Millis {
     time.duration_since(std::time::UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
 }
+
+/// Such as "5m ago".
+pub fn ago(at: Millis) -> String {
+    match now().saturating_sub(at).max(0) / 1000 {
+        seconds @ ..60 => format!("{seconds}s ago"),
+        seconds @ ..3600 => format!("{}m ago", seconds / 60),
+        seconds @ ..86_400 => format!("{}h ago", seconds / 3600),
+        seconds => format!("{}d ago", seconds / 86_400),
+    }
+}
+
+/// What git needs of the user's shell to know who they are and what time they mean.
+pub const GIT_USER_VARIABLES: [&str; 6] =
+    ["EMAIL", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_NAME", "GIT_CONFIG_GLOBAL", "TZ", "XDG_CONFIG_HOME"];
 
 /// The messages and services in `schema/`.
 pub mod rpc {

@@ -92,6 +92,10 @@ impl Paths {
         self.state.join("spool")
     }
 
+    pub fn missed_starts(&self) -> PathBuf {
+        self.state.join("missed-starts")
+    }
+
     pub fn archive(&self) -> PathBuf {
         self.state.join("archive.db")
     }

@@ -1,7 +1,8 @@
 //! Asks git about a repository without letting the repository run anything.
 
-use std::{path::Path, process::Stdio, time::Duration};
+use std::{collections::HashMap, path::Path, process::Stdio, time::Duration};
 
+use confab_proto::GIT_USER_VARIABLES;
 use tokio::{io::AsyncReadExt, process::Command};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -21,8 +22,18 @@ const INERT: [&str; 4] = [
 
 /// What a read-only git command prints in `dir`, or `None` if it fails or takes too long.
 pub async fn read(dir: &Path, arguments: &[&str]) -> Option<String> {
+    read_as_user(dir, arguments, &HashMap::new()).await
+}
+
+/// The same, with the identity and the time zone of the shell that has this `environment`.
+pub async fn read_as_user(
+    dir: &Path,
+    arguments: &[&str],
+    environment: &HashMap<String, String>,
+) -> Option<String> {
     let mut git = Command::new("git");
     git.env_clear()
+        .envs(GIT_USER_VARIABLES.iter().filter_map(|name| environment.get_key_value(*name)))
         .envs(std::env::var_os("HOME").map(|home| ("HOME", home)))
         .envs([
             ("PATH", PATH),

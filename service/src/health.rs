@@ -23,6 +23,7 @@ impl Problem {
 pub enum Subject {
     Archive,
     Disk,
+    Ingest,
     Watches,
     Upload(SessionKey),
     File(PathBuf),

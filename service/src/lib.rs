@@ -4,12 +4,15 @@
 //! and sends to a [`backend`] where [`policy`] allows. [`rpc`] answers hooks and `confabctl`.
 //! Each stage has its own threads, so that bulk work never delays a hook's answer.
 
+mod audience;
 mod backend;
 mod capture;
 mod conversation;
 mod daemon;
 mod git;
+mod handoff;
 mod health;
+mod ingest;
 mod links;
 mod policy;
 mod rpc;
@@ -34,6 +37,9 @@ struct Service {
     capture: capture::Capture,
     uploads: upload::Uploads,
     links: links::Links,
+    handoffs: handoff::Handoffs,
+    /// Notified when the metadata-only destination may have something to send.
+    ingest_queued: tokio::sync::Notify,
     /// Notified to shut down.
     stop: tokio::sync::Notify,
 }

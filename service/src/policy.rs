@@ -1,6 +1,9 @@
 //! The one place that decides whether a session may leave this machine, and for where.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use confab_archive::{Session, SessionKey, Upload, UploadState};
 use confab_proto::{Agent, Folder, config::Account, hook::Notice};
@@ -104,9 +107,7 @@ pub fn check_exclusions(
     settings: &Settings,
     session: SessionKey,
 ) -> Result<(), Refusal> {
-    let exclusions =
-        settings.exclusions.as_ref().map_err(|problem| Refusal::Broken(problem.clone()))?;
-    if exclusions.paths.is_empty() {
+    if settings.exclusions.as_ref().is_ok_and(|exclusions| exclusions.paths.is_empty()) {
         return Ok(());
     }
     let workplaces = service.archive.workplaces(session).map_err(|error| {
@@ -115,7 +116,16 @@ pub fn check_exclusions(
             "see `confabctl doctor`",
         ))
     })?;
-    match workplaces.iter().find_map(|dir| exclusions.covering(dir)) {
+    check_places(settings, workplaces)
+}
+
+pub fn check_places(
+    settings: &Settings,
+    places: impl IntoIterator<Item = impl AsRef<Path>>,
+) -> Result<(), Refusal> {
+    let exclusions =
+        settings.exclusions.as_ref().map_err(|problem| Refusal::Broken(problem.clone()))?;
+    match places.into_iter().find_map(|place| exclusions.covering(place.as_ref())) {
         Some(excluded) => Err(Refusal::Excluded(excluded.into())),
         None => Ok(()),
     }

@@ -3,19 +3,25 @@
 //! They are one test program, because each one more would be linked on every change.
 
 mod agents;
+mod audience;
 mod backend_faults;
 mod boundaries;
 mod capture;
 mod doctor;
+mod handoff;
+mod ingest;
 mod links;
 mod long_runs;
 mod machine;
 mod managers;
+mod mcp;
 mod model;
 mod real_agents;
+mod real_handoff;
 mod redaction;
 mod service;
 mod setup;
 mod shim;
+mod today;
 mod upload;
 mod user_hooks;

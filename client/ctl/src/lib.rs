@@ -3,6 +3,7 @@
 #[macro_use]
 mod output;
 
+mod caller;
 mod commands;
 mod context;
 mod installation;

@@ -105,13 +105,7 @@ pub fn count(number: u64, noun: &str) -> String {
 
 /// Such as "5m ago".
 pub fn ago(at: Option<Millis>) -> String {
-    let Some(at) = at else { return "-".into() };
-    match (confab_proto::now() - at).max(0) / 1000 {
-        seconds @ ..60 => format!("{seconds}s ago"),
-        seconds @ ..3600 => format!("{}m ago", seconds / 60),
-        seconds @ ..86_400 => format!("{}h ago", seconds / 3600),
-        seconds => format!("{}d ago", seconds / 86_400),
-    }
+    at.map_or_else(|| "-".into(), confab_proto::ago)
 }
 
 /// At most `max_chars`, with an ellipsis where it was cut.

@@ -7,6 +7,7 @@ mod answer;
 mod claims;
 mod event;
 mod files;
+pub mod missed;
 mod notice;
 mod payload;
 mod permissions;

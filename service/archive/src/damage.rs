@@ -63,7 +63,7 @@ pub(crate) fn check_if_suspect(path: &Path) -> Result<()> {
     }
 }
 
-pub(crate) fn set_aside(path: &Path) -> Result<()> {
+pub(crate) fn set_aside(path: &Path) -> Result<PathBuf> {
     let aside = path.with_extension(format!("{SET_ASIDE}{}.db", confab_proto::now()));
     for extension in ["db-shm", "db-wal", "db"] {
         let from = path.with_extension(extension);
@@ -72,5 +72,5 @@ pub(crate) fn set_aside(path: &Path) -> Result<()> {
                 .with_context(|| format!("cannot set the damaged {} aside", from.display()))?;
         }
     }
-    Ok(())
+    Ok(aside)
 }

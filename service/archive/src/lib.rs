@@ -8,7 +8,9 @@ mod append;
 mod blocks;
 mod columns;
 mod damage;
+mod ingest;
 mod links;
+mod notes;
 mod open;
 mod sessions;
 mod streams;
@@ -24,8 +26,9 @@ use std::{
 pub use append::{Batch, MAX_RECORD_BYTES};
 pub use blocks::{Block, BlockDigest, lines};
 pub use columns::{Hash, SessionKey, StreamKey, VersionKey};
+pub use ingest::QueuedEnd;
 pub use links::Link;
-
+pub use notes::{Note, NoteFilter, NoteOrigin};
 use parking_lot::Mutex;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 pub use sessions::{Session, SessionFilter};
@@ -65,13 +68,22 @@ impl Archive {
     }
 
     fn write<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        let mut writer = self.writer.lock();
-        let commit = || {
-            let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let result = change(&transaction)?;
-            transaction.commit()?;
-            Ok(result)
-        };
-        commit().inspect_err(|error| self.note_damage(error))
+        commit(&mut self.writer.lock(), change).inspect_err(|error| self.note_damage(error))
     }
+
+    /// For what capture could not make again after a power cut.
+    fn write_durably<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        let mut writer = self.writer.lock();
+        writer.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+        let result = commit(&mut writer, change).inspect_err(|error| self.note_damage(error));
+        writer.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA fullfsync = OFF")?;
+        result
+    }
+}
+
+fn commit<T>(writer: &mut Connection, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+    let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let result = change(&transaction)?;
+    transaction.commit()?;
+    Ok(result)
 }

@@ -28,6 +28,7 @@ CREATE TABLE sessions (
     UNIQUE (external_id, agent, dir)
 ) STRICT;
 CREATE INDEX sessions_by_activity ON sessions (active_at);
+CREATE INDEX sessions_by_project ON sessions (project, active_at);
 
 -- Every folder and repository that a session has worked in, which exclusions are matched against.
 CREATE TABLE workplaces (
@@ -102,6 +103,35 @@ CREATE TABLE expected_repeats (
     remaining INTEGER NOT NULL,
     PRIMARY KEY (version, hash)
 ) STRICT, WITHOUT ROWID;
+
+-- One-line notes, redacted by the rules of their day. The columns from `dir` on say where one came
+-- from, and so who may read it.
+CREATE TABLE notes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    project TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    resolved_at INTEGER,
+    dir TEXT NOT NULL,
+    agent TEXT,
+    agent_dir TEXT,
+    backend_url TEXT,
+    session INTEGER REFERENCES sessions ON DELETE SET NULL
+) STRICT;
+CREATE INDEX notes_by_project ON notes (project, kind, resolved_at);
+
+-- Ends of sessions for the metadata-only destination. A row outlives its body, so that an end that
+-- is reported again is not sent again.
+CREATE TABLE ingest_queue (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    ended_at INTEGER NOT NULL,
+    resumed_at INTEGER,
+    url TEXT NOT NULL,
+    body TEXT,
+    PRIMARY KEY (session, ended_at)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX ingest_unsent ON ingest_queue (url, ended_at) WHERE body IS NOT NULL;
 
 -- A session's tie to a backend. With `streams.uploaded_lines`, this is the upload queue.
 CREATE TABLE uploads (

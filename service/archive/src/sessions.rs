@@ -94,6 +94,15 @@ impl Archive {
         self.select(filter, "TRUE OR :prefix", "")
     }
 
+    /// One project's sessions, the most recently active first.
+    pub fn sessions_in(&self, project: &Path, since: Millis, limit: u32) -> Result<Vec<Session>> {
+        let sql = format!(
+            "{SELECT} WHERE project = ? AND active_at >= ? AND {IS_CAPTURED}
+             ORDER BY active_at DESC LIMIT ?"
+        );
+        self.read(|db| db.all(&sql, params![text(project), since, limit], Session::from_row))
+    }
+
     /// The sessions whose id, or one of whose subagents' ids, starts with `prefix`.
     pub fn sessions_by_prefix(&self, prefix: &str, filter: &SessionFilter) -> Result<Vec<Session>> {
         let condition = "id IN (

@@ -169,7 +169,11 @@ impl Backend {
     }
 
     pub(super) fn api(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        self.request(method, &[&["api", "v1"], path].concat()).bearer_auth(&self.key)
+        self.authorized(method, &[&["api", "v1"], path].concat())
+    }
+
+    pub(super) fn authorized(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.request(method, path).bearer_auth(&self.key)
     }
 
     fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
@@ -219,12 +223,16 @@ impl Backend {
             |_| String::from_utf8_lossy(body).into(),
             |refusal: Refusal| refusal.error,
         );
-        let text = if self.key.is_empty() { text } else { text.replace(&self.key, "<key>") };
+        let text = self.without_key(&text);
         text.trim().chars().filter(|c| !c.is_control()).take(MAX_MESSAGE_CHARS).collect()
+    }
+
+    pub(super) fn without_key(&self, text: &str) -> String {
+        if self.key.is_empty() { text.into() } else { text.replace(&self.key, "<key>") }
     }
 }
 
-async fn read_bounded(mut response: Response) -> Result<Vec<u8>, Failure> {
+pub(super) async fn read_bounded(mut response: Response) -> Result<Vec<u8>, Failure> {
     let mut body = Vec::new();
     while let Some(piece) = response.chunk().await.map_err(Failure::of_transport)? {
         body.extend_from_slice(&piece);

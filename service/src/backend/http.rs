@@ -52,8 +52,8 @@ fn build(network: &Network) -> anyhow::Result<Client> {
 
 pub fn base_url(text: &str, network: &Network) -> Result<Url, Failure> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url
-        .ok_or_else(|| Failure::Misconfigured("the backend URL must start with https://".into()))?;
+    let url =
+        url.ok_or_else(|| Failure::Misconfigured("the URL must start with https://".into()))?;
     let is_loopback = match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -61,7 +61,7 @@ pub fn base_url(text: &str, network: &Network) -> Result<Url, Failure> {
         None => false,
     };
     if url.scheme() == "http" && !is_loopback && !network.allow_http {
-        let cause = "plain HTTP would expose the key and the transcripts; use https://, or pass --allow-http";
+        let cause = "plain HTTP would expose the key and the transcripts; use https://, or pass --allow-http to `setup`";
         return Err(Failure::Misconfigured(cause.into()));
     }
     Ok(url)

@@ -3,6 +3,7 @@
 mod api;
 mod failure;
 mod http;
+mod ingest;
 mod pace;
 #[allow(dead_code)]
 mod reading;
@@ -12,6 +13,7 @@ use std::{collections::HashMap, io, sync::Arc, thread::JoinHandle};
 pub use api::Backend;
 use confab_proto::config::{Account, Network};
 pub use failure::Failure;
+pub use http::base_url;
 pub use pace::backoff;
 use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::oneshot};

@@ -14,7 +14,7 @@ use confab_proto::{
 };
 
 use super::{roots::Root, worker::Worker};
-use crate::{policy, upload::Nudge};
+use crate::{ingest, policy, upload::Nudge};
 
 impl Worker<'_> {
     pub(super) fn drain_spool(&mut self) {
@@ -62,6 +62,7 @@ impl Worker<'_> {
         if notice.event == Event::SessionEnd {
             archive.queue_end(key, notice.at, notice.reason.as_deref())?;
         }
+        ingest::take(self.service, key, notice)?;
         let roots = confab_agents::format(notice.folder.agent).roots(&notice.folder);
         if !roots.iter().all(|path| self.roots.iter().any(|known| known.path == *path)) {
             archive.remember_folder(&notice.folder)?;

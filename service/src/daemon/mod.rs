@@ -79,6 +79,8 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
         capture,
         uploads,
         links: Default::default(),
+        handoffs: Default::default(),
+        ingest_queued: tokio::sync::Notify::new(),
         stop: tokio::sync::Notify::new(),
     });
     if let Some(path) = service.archive.set_aside_files().iter().max() {
@@ -91,6 +93,8 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
     let capturing = crate::capture::start(service.clone(), hints)?;
     network.handle().spawn(crate::upload::dispatch(service.clone(), nudges));
     crate::upgrade::start(&service)?;
+    network.handle().spawn(crate::ingest::send_queued(service.clone()));
+    confab_proto::hook::missed::remove_old(paths);
     tracing::info!("confabd {VERSION} started");
     let served = runtime.block_on(serve(&service, &instance));
 

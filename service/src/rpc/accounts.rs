@@ -7,8 +7,8 @@ use confab_archive::Hash;
 use confab_proto::{
     config::Account,
     rpc::{
-        CheckKeyReply, CheckKeyRequest, DeviceCode, DeviceLoginRequest, DeviceLoginStep,
-        accounts_server::Accounts, device_login_step::Step,
+        CheckKeyReply, CheckKeyRequest, CheckUrlReply, CheckUrlRequest, DeviceCode,
+        DeviceLoginRequest, DeviceLoginStep, accounts_server::Accounts, device_login_step::Step,
     },
 };
 use tokio::time::Instant;
@@ -17,7 +17,7 @@ use tonic::{Request, Response, Status};
 use super::{Replies, Reply, Rpc, Sink, status, stream};
 use crate::{
     Service,
-    backend::{Backend, Failure},
+    backend::{Backend, Failure, base_url},
 };
 
 const SLOW_DOWN_BY: Duration = Duration::from_secs(5);
@@ -38,6 +38,11 @@ impl Accounts for Rpc {
             }
             Err(failure) => Err(Status::unavailable(failure.problem(&url).message)),
         }
+    }
+
+    async fn check_url(&self, request: Request<CheckUrlRequest>) -> Reply<CheckUrlReply> {
+        let checked = base_url(&request.get_ref().url, &self.0.settings.current().config.network);
+        checked.map(|_| Response::new(CheckUrlReply {})).map_err(|failure| status(failure.into()))
     }
 
     type DeviceLoginStream = Replies<DeviceLoginStep>;

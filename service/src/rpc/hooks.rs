@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tonic::{Request, Response};
 
 use super::{Reply, status};
-use crate::{Service, links};
+use crate::{Service, handoff::Handoffs, links};
 
 const MAX_REMEMBERED_SUBJECTS: usize = 4096;
 
@@ -37,7 +37,9 @@ impl HookRpc {
         let notice = Notice::of(agent, event, &payload, &environment, config, &paths.home);
         let Some(mut notice) = notice else { return Ok(HookReply::default()) };
         notice.claims = confab_shell::claims::of(event, &payload, &environment, &paths.home);
-        let reply = links::answer(&self.service, &notice, &payload, &environment);
+        let mut reply = links::answer(&self.service, &notice, &payload, &environment);
+        let handoff = Handoffs::answer(&self.service, &notice, &payload);
+        reply.context = handoff.into_iter().chain(reply.context).reduce(|a, b| format!("{a}\n{b}"));
         self.pass_on(notice);
         Ok(reply)
     }

@@ -6,6 +6,7 @@
 mod accounts;
 mod control;
 mod doctor;
+mod handoff;
 mod hooks;
 mod lookup;
 mod save;
@@ -16,8 +17,10 @@ use std::{pin::Pin, sync::Arc};
 
 use confab_proto::rpc::{
     MAX_MESSAGE_BYTES, accounts_server::AccountsServer, control_server::ControlServer,
-    doctor_server::DoctorServer, hooks_server::HooksServer, sessions_server::SessionsServer,
+    doctor_server::DoctorServer, handoff_server::HandoffServer, hooks_server::HooksServer,
+    sessions_server::SessionsServer,
 };
+pub use lookup::summary;
 use tokio::{net::UnixStream, sync::mpsc};
 use tokio_stream::{Stream, StreamExt, wrappers::ReceiverStream};
 use tonic::{Response, Status, transport::Server};
@@ -38,6 +41,7 @@ pub async fn serve(service: Arc<Service>, connections: mpsc::Receiver<UnixStream
         .add_service(hooks.max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(ControlServer::new(rpc.clone()))
         .add_service(DoctorServer::new(rpc.clone()))
+        .add_service(HandoffServer::new(rpc.clone()))
         .add_service(SessionsServer::new(rpc.clone()))
         .add_service(AccountsServer::new(rpc))
         .serve_with_incoming(ReceiverStream::new(connections).map(Ok::<_, std::io::Error>));

@@ -127,7 +127,7 @@ pub fn append(path: &Path, bytes: impl AsRef<[u8]>) {
         .unwrap();
 }
 
-fn serial() -> u64 {
+pub(crate) fn serial() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }

@@ -3,12 +3,17 @@
 
 pub mod backend;
 pub mod claude;
+mod ingest;
+mod mcp;
 mod run;
 mod sandbox;
+mod server;
 
 use std::time::{Duration, Instant};
 
 pub use backend::{Backend, Fault};
+pub use ingest::Ingest;
+pub use mcp::Mcp;
 pub use run::Ran;
 pub use sandbox::{Sandbox, samples};
 

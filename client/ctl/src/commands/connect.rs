@@ -4,9 +4,11 @@ use clap::{Args, Subcommand};
 use confab_installer::Step;
 use confab_proto::Folder;
 
+use super::login::record_network;
 use crate::{
     Context,
-    installation::{CONNECT, DISCONNECT, Edits, Folders, service},
+    installation::{CONNECT, DISCONNECT, Edits, Folders, ingest, service},
+    output::printable,
     selection::Selection,
 };
 
@@ -14,6 +16,10 @@ use crate::{
 pub struct Connect {
     #[command(flatten)]
     selection: Selection,
+    /// Also report each session's end, without its transcript, to this Featherlog server. The key
+    /// and the device's name come from FEATHERLOG_TOKEN and FEATHERLOG_DEVICE
+    #[arg(long, value_name = "URL")]
+    ingest_url: Option<String>,
     /// Make the changes
     #[arg(long)]
     write: bool,
@@ -39,8 +45,24 @@ pub enum Skills {
 impl Connect {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let folders = Folders::in_use(&context.paths, &self.selection)?.list();
+        let ingest = self.ingest_url.map(ingest::from_environment).transpose()?;
         if self.write {
             service::install_programs(&context.paths).await?;
+        }
+        if let Some(ingest) = ingest.filter(|_| !folders.is_empty()) {
+            if self.write {
+                record_network(&context.paths, false)?;
+                service::start_installed(&context.paths).await?;
+                ingest::turn_on(context, ingest.clone(), &folders).await?;
+            }
+            if !context.json {
+                let verb = if self.write {
+                    "These agents report"
+                } else {
+                    "With --write, these agents report"
+                };
+                outln!("{verb} each session's end to {}.", printable(ingest.base_url()));
+            }
         }
         cautiously(context, &folders, CONNECT, self.write).await
     }

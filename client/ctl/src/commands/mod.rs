@@ -3,16 +3,20 @@
 mod completion;
 mod connect;
 mod doctor;
+mod handoff;
 mod hooks;
 mod install;
 mod list;
 mod login;
+mod mcp;
+mod note;
 mod redaction;
 mod save;
 mod service;
 mod setup;
 mod show;
 mod status;
+mod today;
 mod user_hooks;
 mod version;
 
@@ -45,6 +49,15 @@ pub enum Command {
     List(list::List),
     /// Read a session
     Show(show::Show),
+
+    /// Add, list, resolve and delete this repository's notes
+    Note(note::Note),
+    /// Print what a new session here is told
+    Handoff(handoff::Handoff),
+    /// Print today's commits and sessions as Markdown
+    Today(today::Today),
+    /// Serve notes, rules and sessions to an agent, over MCP on stdio
+    Mcp(mcp::Mcp),
 
     /// Log in to a backend
     Login(login::Login),
@@ -90,6 +103,11 @@ impl Command {
 
             Self::List(command) => command.run(context).await,
             Self::Show(command) => command.run(context).await,
+
+            Self::Note(command) => command.run(context).await,
+            Self::Handoff(command) => command.run(context).await,
+            Self::Today(command) => command.run(context).await,
+            Self::Mcp(command) => command.run(context).await,
 
             Self::Login(command) => command.run(context).await,
             Self::Logout(command) => command.run(context).await,

@@ -7,7 +7,7 @@ use confab_installer::{Installer, Outcome, Step, go_client::Daemon};
 use confab_proto::{Agent, Folder, config::Config};
 use serde::Serialize;
 
-use super::{record, service};
+use super::{ingest, record, service};
 use crate::{
     Context, Reported,
     output::{self, BAD, BOLD, DIM, GOOD, WARNING, printable, tilde},
@@ -205,6 +205,7 @@ async fn disconnect(context: &Context, folders: &[Folder]) -> anyhow::Result<()>
         for folder in folders {
             record(config, paths, folder);
             config.record_folder(folder, false);
+            ingest::turn_off(config, folder);
         }
     });
     updated.map(drop)

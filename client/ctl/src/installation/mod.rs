@@ -3,6 +3,7 @@
 
 mod edits;
 mod folders;
+pub mod ingest;
 pub mod service;
 
 pub use edits::{CONNECT, DISCONNECT, Edits};

@@ -8,10 +8,9 @@ mod state;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
-use server::Server;
 pub use state::{Fault, File, Request, Session, State};
 
-use crate::wait_for;
+use crate::{server::Server, wait_for};
 
 pub struct Backend {
     state: Arc<Mutex<State>>,
@@ -21,7 +20,7 @@ pub struct Backend {
 impl Backend {
     pub fn start() -> Self {
         let state = Arc::new(Mutex::new(State::default()));
-        Self { server: Server::start(state.clone()), state }
+        Self { server: server::start(state.clone()), state }
     }
 
     pub fn url(&self) -> String {

@@ -1,6 +1,6 @@
 //! The stand-in's HTTP: the layers in front of the routes, and the faults.
 
-use std::{io, net::SocketAddr, sync::Arc};
+use std::{io, sync::Arc};
 
 use axum::{
     Router,
@@ -11,36 +11,15 @@ use axum::{
 };
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::oneshot;
 
 use super::{
     Fault, Request, State,
     routes::{self, Refusal},
 };
+use crate::server::Server;
 
-/// Dropping it stops the server.
-pub struct Server {
-    pub address: SocketAddr,
-    _stop: oneshot::Sender<()>,
-}
-
-impl Server {
-    pub fn start(state: Arc<Mutex<State>>) -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        let address = listener.local_addr().unwrap();
-        let (stop, stopped) = oneshot::channel();
-        let app = Router::new().fallback(handle).with_state(state);
-        std::thread::spawn(move || {
-            let runtime =
-                tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            runtime.spawn(async {
-                axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), app).await
-            });
-            runtime.block_on(stopped).ok();
-        });
-        Self { address, _stop: stop }
-    }
+pub fn start(state: Arc<Mutex<State>>) -> Server {
+    Server::start(Router::new().fallback(handle).with_state(state))
 }
 
 async fn handle(

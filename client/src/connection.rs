@@ -7,7 +7,7 @@ use confab_proto::{
     rpc::{
         MAX_MESSAGE_BYTES, accounts_client::AccountsClient, control_client::ControlClient,
         doctor_client::DoctorClient, handoff_client::HandoffClient, hooks_client::HooksClient,
-        sessions_client::SessionsClient,
+        retrieval_client::RetrievalClient, sessions_client::SessionsClient,
     },
 };
 use hyper_util::rt::TokioIo;
@@ -73,6 +73,10 @@ impl Client {
 
     pub fn doctor(&self) -> DoctorClient<Channel> {
         DoctorClient::new(self.channel.clone())
+    }
+
+    pub fn retrieval(&self) -> RetrievalClient<Channel> {
+        RetrievalClient::new(self.channel.clone())
     }
 
     pub fn accounts(&self) -> AccountsClient<Channel> {

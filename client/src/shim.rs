@@ -33,19 +33,21 @@ const USAGE: &str =
     "usage: confab-hook <event> --provider <agent>, with the agent's payload on stdin";
 
 pub fn main() {
-    let deadline = Instant::now() + DEADLINE;
     let arguments: Vec<String> =
         std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
     let output = match parse(&arguments) {
         _ if arguments == ["--version"] => format!("confab-hook {VERSION}\n"),
-        Ok((agent, event)) => {
-            let answer = catch_unwind(|| handle(agent, event, deadline));
-            answer.ok().flatten().unwrap_or_default().render(agent, event)
-        }
+        Ok((agent, event)) => answer(agent, event),
         // Some agents take any other exit status for a denial.
         Err(error) => return drop(writeln!(io::stderr(), "confab-hook: {error}")),
     };
     io::stdout().write_all(output.as_bytes()).ok();
+}
+
+/// Handles the payload on stdin, and returns what the agent is to read.
+pub fn answer(agent: Agent, event: Event) -> String {
+    let answer = catch_unwind(|| handle(agent, event, Instant::now() + DEADLINE));
+    answer.ok().flatten().unwrap_or_default().render(agent, event)
 }
 
 fn parse(arguments: &[String]) -> anyhow::Result<(Agent, Event)> {

@@ -16,6 +16,7 @@ mod manager;
 mod mcp;
 pub mod plan;
 pub mod programs;
+pub mod remedy;
 mod settings;
 mod skill;
 mod trust;

@@ -176,6 +176,27 @@ impl Config {
         [&self.account].into_iter().chain(bound).filter(|account| !account.url().is_empty())
     }
 
+    /// [`Self::accounts`], each with the folder that is bound to it. The top-level one has none.
+    pub fn accounts_by_folder(&self, home: &Path) -> Vec<(Option<Folder>, &Account)> {
+        let folders = Agent::ALL.into_iter().flat_map(|agent| self.folders(agent, home));
+        let bound =
+            folders.filter_map(|folder| Some((Some(folder.clone()), self.binding(&folder)?)));
+        let all = [(None, &self.account)].into_iter().chain(bound);
+        all.filter(|(_, account)| !account.url().is_empty()).collect()
+    }
+
+    /// The account that `folder` has to itself.
+    pub fn binding(&self, folder: &Folder) -> Option<&Account> {
+        self.bindings.get(folder.agent.name())?.get(&folder.dir)
+    }
+
+    /// The account of a bound folder, or else the top-level one.
+    pub fn account_mut(&mut self, bound: Option<&Folder>) -> &mut Account {
+        let Some(folder) = bound else { return &mut self.account };
+        let by_dir = self.bindings.entry(folder.agent.name().into()).or_default();
+        by_dir.entry(folder.dir.clone()).or_default()
+    }
+
     pub fn is_disconnected(&self, agent: Agent, dir: &Path) -> bool {
         self.agent_folders.iter().any(|entry| {
             entry.disconnected && entry.folder.agent == agent && entry.folder.dir == dir

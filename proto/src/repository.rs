@@ -27,6 +27,14 @@ impl Repository {
         Some(Self { worktree: worktree.into(), root })
     }
 
+    /// The folder of the main checkout that `dir` of a linked worktree stands for, or else `dir`.
+    pub fn in_main_checkout(dir: &Path) -> PathBuf {
+        let dir = resolve(dir);
+        let Some(Self { worktree, mut root }) = Self::around(&dir) else { return dir };
+        root.extend(dir.strip_prefix(worktree).into_iter().flatten());
+        root
+    }
+
     /// What sessions and notes are grouped by: the repository's root, or else the folder itself.
     pub fn project_of(dir: &Path) -> PathBuf {
         Self::around(dir).map_or_else(|| resolve(dir), |repository| repository.root)

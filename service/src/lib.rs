@@ -15,6 +15,7 @@ mod health;
 mod ingest;
 mod links;
 mod policy;
+mod retrieval;
 mod rpc;
 mod settings;
 mod stamp;

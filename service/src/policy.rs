@@ -6,6 +6,7 @@ use std::{
 };
 
 use confab_archive::{Session, SessionKey, Upload, UploadState};
+use confab_installer::{quote, remedy};
 use confab_proto::{Agent, Folder, config::Account, hook::Notice};
 use confab_redact::Redactor;
 
@@ -16,19 +17,18 @@ use crate::{Service, health::Problem, settings::Settings};
 pub enum Refusal {
     #[error("the backend does not accept {} sessions", .0.title())]
     Unsupported(Agent),
-    #[error("no backend is bound to {dir}; bind one with `confabctl setup --provider {agent} --config-dir {dir} --backend-url URL`",
-        agent = .0.agent, dir = .0.dir.display())]
+    #[error("no backend is bound to {}; bind one with `confabctl setup {} --backend-url URL`", .0.dir.display(), remedy::flags(.0))]
     Unbound(Folder),
-    #[error("you are logged out of {0}; run `confabctl login --backend-url {0}`")]
-    LoggedOut(String),
+    #[error("you are logged out of {url}; run `{}`", remedy::login(.url, .bound.as_ref()))]
+    LoggedOut { url: String, bound: Option<Folder> },
     #[error("it belongs to {0}, which its folder is no longer bound to; log in there again")]
     BoundElsewhere(String),
-    #[error("{} is excluded; `confabctl exclude --undo` lifts that", .0.display())]
+    #[error("{} is excluded; `confabctl exclude --undo {}` lifts that", .0.display(), quote(&.0.to_string_lossy()))]
     Excluded(PathBuf),
-    #[error("Confab's hooks were removed from {}; `confabctl hooks add` puts them back", .0.display())]
-    Disconnected(PathBuf),
-    #[error("it went on while it could not upload; `confabctl save` sends it")]
-    Held,
+    #[error("Confab's hooks were removed from {}; `confabctl hooks add {}` puts them back", .0.dir.display(), remedy::flags(.0))]
+    Disconnected(Folder),
+    #[error("it went on while it could not upload; `confabctl save {}` sends it", quote(.0))]
+    Held(String),
     #[error("it was deleted on the backend, and is not sent again")]
     Deleted,
     #[error(transparent)]
@@ -62,10 +62,11 @@ pub fn account(
     let account = config.account_for(folder.agent, &folder.dir, &service.paths.home);
     let account = account.ok_or_else(|| Refusal::Unbound(folder.clone()))?;
     if !account.logged_in() {
-        return Err(Refusal::LoggedOut(account.url().into()));
+        let bound = config.binding(folder).map(|_| folder.clone());
+        return Err(Refusal::LoggedOut { url: account.url().into(), bound });
     }
     if asker == Asker::Service && config.is_disconnected(folder.agent, &folder.dir) {
-        return Err(Refusal::Disconnected(folder.dir.clone()));
+        return Err(Refusal::Disconnected(folder.clone()));
     }
     Ok(account.clone())
 }
@@ -92,7 +93,7 @@ pub fn permit(
 ) -> Result<Permit, Refusal> {
     match upload.state {
         UploadState::Active => {}
-        UploadState::Held => return Err(Refusal::Held),
+        UploadState::Held => return Err(Refusal::Held(session.id.clone())),
         UploadState::Deleted => return Err(Refusal::Deleted),
     }
     let permit = allows(service, session, asker)?;

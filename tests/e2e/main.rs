@@ -2,12 +2,15 @@
 //!
 //! They are one test program, because each one more would be linked on every change.
 
+mod accounts;
 mod agents;
 mod audience;
 mod backend_faults;
 mod boundaries;
 mod capture;
+mod contract;
 mod doctor;
+mod exclude;
 mod handoff;
 mod ingest;
 mod links;
@@ -15,10 +18,12 @@ mod long_runs;
 mod machine;
 mod managers;
 mod mcp;
+mod migration;
 mod model;
 mod real_agents;
 mod real_handoff;
 mod redaction;
+mod retrieval;
 mod service;
 mod setup;
 mod shim;

@@ -7,6 +7,7 @@ mod caller;
 mod commands;
 mod context;
 mod installation;
+mod output_dir;
 mod selection;
 
 use std::process::ExitCode;

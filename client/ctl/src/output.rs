@@ -6,7 +6,7 @@
 use std::{
     borrow::Cow,
     fmt::{self, Write as _},
-    io::Write,
+    io::{self, IsTerminal, Write},
     path::Path,
 };
 
@@ -33,8 +33,19 @@ macro_rules! outln {
 
 pub fn write(text: fmt::Arguments<'_>) {
     // Formatted first, because stdout flushes at every piece that holds a newline.
-    if let Err(cause) = anstream::stdout().write_all(text.to_string().as_bytes()) {
-        let is_closed = cause.kind() == std::io::ErrorKind::BrokenPipe;
+    exit_on_failure(anstream::stdout().write_all(text.to_string().as_bytes()));
+}
+
+/// Writes data with every byte as it is, except to a terminal.
+pub fn write_verbatim(text: &str) {
+    let mut stdout = io::stdout();
+    let text = if stdout.is_terminal() { printable(text) } else { text.into() };
+    exit_on_failure(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()));
+}
+
+fn exit_on_failure(written: io::Result<()>) {
+    if let Err(cause) = written {
+        let is_closed = cause.kind() == io::ErrorKind::BrokenPipe;
         if !is_closed {
             error(&format!("cannot write the output: {cause}"));
         }

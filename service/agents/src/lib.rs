@@ -60,6 +60,11 @@ pub trait Format: Sync {
         false
     }
 
+    /// A JSON pointer to what identifies a record, if two clients can write one record differently.
+    fn record_id_pointer(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The command that resumes a session, given its id as one more argument.
     fn resume_command(&self) -> &'static [&'static str];
 

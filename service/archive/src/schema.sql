@@ -37,7 +37,7 @@ CREATE TABLE workplaces (
     PRIMARY KEY (session, dir)
 ) STRICT, WITHOUT ROWID;
 
--- An append-only sequence of records. Record n here is line n of the backend's file.
+-- An append-only sequence of records. Record n here is line n + line_offset of the backend's file.
 CREATE TABLE streams (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
@@ -49,6 +49,7 @@ CREATE TABLE streams (
     lines INTEGER NOT NULL DEFAULT 0,
     uploaded_lines INTEGER NOT NULL DEFAULT 0,
     uploaded_chunks INTEGER NOT NULL DEFAULT 0,
+    line_offset INTEGER NOT NULL DEFAULT 0,
     -- Set when the backend will take no more of this stream.
     refusal TEXT,
     UNIQUE (session, name)

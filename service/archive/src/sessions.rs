@@ -112,6 +112,11 @@ impl Archive {
         self.select(filter, condition, prefix)
     }
 
+    /// The sessions that a backend knows by this id.
+    pub fn sessions_by_remote_id(&self, id: &str, filter: &SessionFilter) -> Result<Vec<Session>> {
+        self.select(filter, "id IN (SELECT session FROM uploads WHERE remote_id = :prefix)", id)
+    }
+
     fn select(
         &self,
         filter: &SessionFilter,
@@ -140,6 +145,15 @@ impl Archive {
         self.read(|db| {
             db.all("SELECT dir FROM workplaces WHERE session = ?", [key], |row| row.path(0))
         })
+    }
+
+    /// Notes more folders that the session has worked in, and writes only if one is new.
+    pub fn add_workplaces(&self, key: SessionKey, mut dirs: Vec<PathBuf>) -> Result<()> {
+        if !dirs.is_empty() {
+            let known = self.workplaces(key)?;
+            dirs.retain(|dir| !known.contains(dir));
+        }
+        dirs.iter().try_for_each(|dir| self.write(|db| add_workplace(db, key, dir)))
     }
 
     pub fn remember_folder(&self, folder: &Folder) -> Result<()> {
@@ -178,10 +192,11 @@ pub(crate) fn learn(db: &Connection, key: SessionKey, mut later: Facts) -> Resul
         text.truncate(text.floor_char_boundary(MAX_FACT_BYTES));
     }
     let before = load(db, key)?;
-    let project = match &later.cwd {
-        Some(cwd) => add_workplace(db, key, cwd)?,
-        None => None,
-    };
+    let mut project = before.project;
+    if let Some(cwd) = &later.cwd {
+        add_workplace(db, key, cwd)?;
+        project = project.or_else(|| Some(Repository::project_of(cwd)));
+    }
     let mut facts = before.facts.clone();
     facts.merge(later);
     if facts == before.facts {
@@ -195,7 +210,7 @@ pub(crate) fn learn(db: &Connection, key: SessionKey, mut later: Facts) -> Resul
             facts.active_at,
             facts.started_at,
             facts.cwd.as_deref().map(text),
-            before.project.or(project).as_deref().map(text),
+            project.as_deref().map(text),
             facts.branch,
             facts.model,
             facts.title.as_ref().map(|title| &title.text),
@@ -206,21 +221,16 @@ pub(crate) fn learn(db: &Connection, key: SessionKey, mut later: Facts) -> Resul
     Ok(())
 }
 
-/// Returns the project of `cwd` if the folder is new to the session. It is looked up now, because
-/// a worktree may be gone by the time anybody asks.
-pub(crate) fn add_workplace(
-    db: &Connection,
-    key: SessionKey,
-    cwd: &Path,
-) -> Result<Option<PathBuf>> {
+/// A new folder's repository is looked up now, because a worktree may be gone by the time anybody
+/// asks.
+pub(crate) fn add_workplace(db: &Connection, key: SessionKey, cwd: &Path) -> Result<()> {
     let add = |dir: &Path| {
         db.run("INSERT OR IGNORE INTO workplaces VALUES (?, ?)", params![key, text(dir)])
     };
-    if add(cwd)? == 0 {
-        return Ok(None);
+    if add(cwd)? > 0 {
+        add(&Repository::project_of(cwd))?;
+        add(&Repository::in_main_checkout(cwd))?;
+        add(&cwd.canonicalize().unwrap_or_else(|_| cwd.into()))?;
     }
-    let project = Repository::project_of(cwd);
-    add(&project)?;
-    add(&cwd.canonicalize().unwrap_or_else(|_| cwd.into()))?;
-    Ok(Some(project))
+    Ok(())
 }

@@ -9,7 +9,7 @@ use crate::{
 };
 
 const SELECT: &str = "SELECT id, session, name, role, subagent_id, capability, metadata, lines,
-    uploaded_lines, uploaded_chunks, refusal FROM streams";
+    uploaded_lines, uploaded_chunks, refusal, line_offset FROM streams";
 
 #[derive(Clone, Debug)]
 pub struct Stream {
@@ -22,6 +22,8 @@ pub struct Stream {
     pub uploaded_chunks: u64,
     /// Why the backend will take no more of this stream.
     pub refusal: Option<String>,
+    /// How many more lines than we sent the backend counts, in a copy that another client began.
+    pub line_offset: i64,
 }
 
 impl Stream {
@@ -40,7 +42,13 @@ impl Stream {
             uploaded_lines: row.get(8)?,
             uploaded_chunks: row.get(9)?,
             refusal: row.get(10)?,
+            line_offset: row.get(11)?,
         })
+    }
+
+    /// The backend's count of lines once it has this many of ours.
+    pub fn backend_count(&self, ours: u64) -> u64 {
+        ours.saturating_add_signed(self.line_offset)
     }
 
     pub fn is_side_file(&self) -> bool {

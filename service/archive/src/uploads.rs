@@ -117,8 +117,9 @@ impl Archive {
             )?;
             // Chunks that we did not count, such as another client's, hold a line or more each.
             db.run(
-                "UPDATE streams SET uploaded_lines = theirs,
-                    uploaded_chunks = min(theirs, uploaded_chunks + (theirs > uploaded_lines))
+                "UPDATE streams SET uploaded_lines = iif(theirs > 0, max(theirs - line_offset, 0), 0),
+                    line_offset = iif(theirs > 0, min(line_offset, theirs), 0),
+                    uploaded_chunks = min(theirs, uploaded_chunks + (theirs - line_offset > uploaded_lines))
                  FROM (SELECT streams.id AS stream, coalesce(value, 0) AS theirs
                        FROM streams LEFT JOIN json_each(?2) ON key = name WHERE session = ?1)
                  WHERE id = stream",
@@ -126,6 +127,11 @@ impl Archive {
             )
             .map(drop)
         })
+    }
+
+    /// Takes effect with the next [`Self::record_init`].
+    pub fn set_line_offset(&self, stream: StreamKey, offset: i64) -> Result<()> {
+        self.change("UPDATE streams SET line_offset = ? WHERE id = ?", params![offset, stream])
     }
 
     /// `summary` is the hash of the title that the chunk carried, if it did.

@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use confab_installer::quote;
 use reqwest::StatusCode;
 
 use crate::health::Problem;
@@ -71,7 +72,11 @@ impl Failure {
 
     pub(super) fn of_transport(error: reqwest::Error) -> Self {
         let error = anyhow::Error::from(error.without_url());
-        Self::Unreachable(error.root_cause().to_string())
+        let mut cause = error.root_cause().to_string();
+        if cause.contains("UnknownIssuer") {
+            cause += " (to trust your company's CA, log in with SSL_CERT_FILE set to its PEM file)";
+        }
+        Self::Unreachable(cause)
     }
 
     /// Whether the same request may work in a moment.
@@ -84,19 +89,29 @@ impl Failure {
 
     pub fn problem(&self, backend_url: &str) -> Problem {
         let remedy = match self {
-            Self::Unauthorized | Self::NotYours => {
-                format!("run `confabctl login --backend-url {backend_url}`")
+            Self::Unauthorized => {
+                format!("run `confabctl login --renew --backend-url {}`", quote(backend_url))
             }
             Self::Forbidden(_) | Self::UnknownProvider => "ask the backend's administrator".into(),
             Self::WrongAddress(_) | Self::Misconfigured(_) => {
-                "correct it with `confabctl setup --backend-url URL`".into()
+                "correct it with `confabctl login --backend-url URL`, adding --provider and --config-dir for a bound folder".into()
             }
             Self::Unreachable(_) => {
                 "check the URL and the network; what is queued is sent once it answers".into()
             }
             _ if self.is_passing() => "what is queued is tried again".into(),
-            _ => "the archive keeps every line, and `confabctl save` tries again".into(),
+            _ => "the archive keeps every line, and `confabctl save ID` tries again".into(),
         };
         Problem::new(format!("backend {backend_url}: {self}"), remedy)
+    }
+
+    /// For a read, which is not queued.
+    pub fn problem_reading(&self, backend_url: &str) -> Problem {
+        let problem = self.problem(backend_url);
+        match self {
+            Self::Unauthorized | Self::Forbidden(_) => problem,
+            Self::WrongAddress(_) | Self::Misconfigured(_) => problem,
+            _ => Problem { remedy: "try again, and see `confabctl doctor`".into(), ..problem },
+        }
     }
 }

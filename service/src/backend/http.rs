@@ -54,6 +54,10 @@ pub fn base_url(text: &str, network: &Network) -> Result<Url, Failure> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url =
         url.ok_or_else(|| Failure::Misconfigured("the URL must start with https://".into()))?;
+    // The URL is shown, and is written into commits.
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(Failure::Misconfigured("the URL must hold no user or password".into()));
+    }
     let is_loopback = match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

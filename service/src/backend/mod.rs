@@ -5,20 +5,20 @@ mod failure;
 mod http;
 mod ingest;
 mod pace;
-#[allow(dead_code)]
 mod reading;
 
 use std::{collections::HashMap, io, sync::Arc, thread::JoinHandle};
 
-pub use api::Backend;
+pub use api::{Backend, Init};
 use confab_proto::config::{Account, Network};
 pub use failure::Failure;
 pub use http::base_url;
 pub use pace::backoff;
 use parking_lot::Mutex;
+pub use reading::RemoteFile;
 use tokio::{runtime::Handle, sync::oneshot};
 
-use crate::daemon::spawn_background;
+use crate::{Service, daemon::spawn_background};
 
 /// These look up host names, and redact and compress chunks, whose memory this bounds.
 const BLOCKING_THREADS: usize = 3;
@@ -53,7 +53,7 @@ impl Backends {
         self.runtime.block_on(work)
     }
 
-    /// Call this on the network thread: the first call loads the system's certificates.
+    /// Keep this off the thread that answers hooks: the first call loads the system's certificates.
     pub fn get(&self, account: &Account, network: &Network) -> Result<Arc<Backend>, Failure> {
         let mut slot = self.connected.lock();
         let connected = match slot.take().filter(|connected| connected.network == *network) {
@@ -69,6 +69,13 @@ impl Backends {
         let base = http::base_url(url, network)?;
         let backend = by_account.entry((url.into(), key.into()));
         Ok(backend.or_insert_with(|| Arc::new(Backend::new(client.clone(), base, key))).clone())
+    }
+}
+
+impl Service {
+    /// [`Backends::get`], under the current network settings.
+    pub(crate) fn backend_for(&self, account: &Account) -> Result<Arc<Backend>, Failure> {
+        self.backends.get(account, &self.settings.current().config.network)
     }
 }
 

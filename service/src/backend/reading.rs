@@ -13,6 +13,7 @@ use super::{Backend, Failure, backoff};
 const LONGEST_SILENCE: Duration = Duration::from_secs(45);
 /// A body of any size may take its time, as long as it keeps coming.
 const NO_DEADLINE: Duration = Duration::from_secs(7 * 86_400);
+const MAX_HELD_BYTES: usize = 256 << 20;
 /// A session with many files can use up the backend's burst of reads, which refills in 2 s.
 const TRIES_WHEN_LIMITED: u32 = 6;
 
@@ -25,14 +26,46 @@ pub struct RemoteFile {
     pub updated_at: Option<jiff::Timestamp>,
 }
 
-/// A reply that is read piece by piece.
-pub struct Download(Response);
+/// A reply that is read as it comes. One that breaks off is a failure, not an end.
+pub struct Download {
+    response: Response,
+    /// What has come and is not handed out yet, from `start` on.
+    buffer: Vec<u8>,
+    start: usize,
+}
 
 impl Download {
-    /// The next piece, which can end anywhere. A reply that breaks off is a failure, not an end.
-    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
-        let piece = timeout(LONGEST_SILENCE, self.0.chunk()).await.map_err(|_| silent())?;
-        Ok(piece.map_err(Failure::of_transport)?.map(Vec::from))
+    fn new(response: Response) -> Self {
+        Self { response, buffer: Vec::new(), start: 0 }
+    }
+
+    /// The next line, without its newline.
+    pub async fn next_line(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+        let mut searched = 0;
+        loop {
+            let waiting = &self.buffer[self.start..];
+            if let Some(found) = memchr::memchr(b'\n', &waiting[searched..]) {
+                let line = waiting[..searched + found].to_vec();
+                self.start += line.len() + 1;
+                return Ok(Some(line));
+            }
+            searched = waiting.len();
+            self.buffer.drain(..std::mem::take(&mut self.start));
+            if !self.fill().await? {
+                return Ok(Some(std::mem::take(&mut self.buffer)).filter(|last| !last.is_empty()));
+            }
+        }
+    }
+
+    /// Adds a piece to the buffer, or returns `false` at the end.
+    async fn fill(&mut self) -> Result<bool, Failure> {
+        if self.buffer.len() > MAX_HELD_BYTES {
+            let limit = MAX_HELD_BYTES >> 20;
+            return Err(Failure::Server(format!("it sent a line or a summary over {limit} MiB")));
+        }
+        let piece = timeout(LONGEST_SILENCE, self.response.chunk()).await.map_err(|_| silent())?;
+        let piece = piece.map_err(Failure::of_transport)?;
+        Ok(piece.map(|piece| self.buffer.extend_from_slice(&piece)).is_some())
     }
 }
 
@@ -46,11 +79,40 @@ impl Backend {
         Self::parse(response).await.map(|listing: Listing| listing.files)
     }
 
-    /// The file's lines, each with its newline.
     pub async fn download(&self, id: &str, file_name: &str) -> Result<Download, Failure> {
         let path = ["sessions", id, "files", "download"];
         let request = || self.api(Method::GET, &path).query(&[("file_name", file_name)]);
-        self.read(request).await.map(Download)
+        self.read(request).await.map(Download::new)
+    }
+
+    /// The JSON of the session's metadata and condensed transcript.
+    pub async fn condensed(&self, id: &str, max_chars: Option<usize>) -> Result<Vec<u8>, Failure> {
+        let path = ["sessions", id, "condensed-transcript"];
+        let request = || self.api(Method::GET, &path).query(&[("max_chars", max_chars)]);
+        let mut download = Download::new(self.read(request).await?);
+        while download.fill().await? {}
+        Ok(download.buffer)
+    }
+
+    /// The name of the agent whose session it is.
+    pub async fn provider(&self, id: &str) -> Result<String, Failure> {
+        #[derive(Deserialize)]
+        struct Detail {
+            provider: String,
+        }
+        let response = self.read(|| self.api(Method::GET, &["sessions", id])).await?;
+        Self::parse(response).await.map(|detail: Detail| detail.provider)
+    }
+
+    /// The backend's id for one of this user's sessions, given the agent's.
+    pub async fn id_of(&self, external_id: &str) -> Result<String, Failure> {
+        #[derive(Deserialize)]
+        struct Found {
+            session_id: String,
+        }
+        let path = ["sessions", "by-external-id", external_id];
+        let response = self.read(|| self.api(Method::GET, &path)).await?;
+        Self::parse(response).await.map(|found: Found| found.session_id)
     }
 
     async fn read(&self, request: impl Fn() -> RequestBuilder) -> Result<Response, Failure> {

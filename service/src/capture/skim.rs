@@ -1,6 +1,8 @@
 //! Learns what describes a session from as few of its records as will do, so that capture and
 //! upload never wait for a full parse.
 
+use std::{collections::BTreeSet, path::PathBuf};
+
 use confab_agents::{Carry, Facts, Format, Role};
 use confab_archive::lines;
 use confab_proto::Millis;
@@ -68,6 +70,17 @@ impl Skim {
             lines(&bytes[start..]).for_each(|line| learner.read(line));
         }
     }
+}
+
+/// Every working folder that these records name, so that no visit to an excluded one is missed.
+pub fn working_folders(bytes: &[u8]) -> Vec<PathBuf> {
+    const KEY: &[u8] = b"\"cwd\":";
+    let folder_at = |start: usize| {
+        let value = serde_json::Deserializer::from_slice(&bytes[start + KEY.len()..]);
+        value.into_iter::<String>().next()?.ok().filter(|path| path.starts_with('/'))
+    };
+    let folders = BTreeSet::from_iter(memmem::find_iter(bytes, KEY).filter_map(folder_at));
+    folders.into_iter().map(PathBuf::from).collect()
 }
 
 struct Learner {

@@ -10,7 +10,10 @@ use confab_agents::{Content, Format, Rows, RowsBatch, Source};
 use confab_archive::{Batch, Hash, MAX_RECORD_BYTES, SessionKey, Shape, Version};
 use memchr::memrchr;
 
-use super::{reader::Reader, skim::Skim};
+use super::{
+    reader::Reader,
+    skim::{Skim, working_folders},
+};
 use crate::{Service, policy, stamp, upload::Nudge};
 
 /// Large enough to compress well, small enough that reading one line back is cheap.
@@ -212,6 +215,7 @@ impl Pass<'_> {
                 .map(confab_proto::millis),
         };
         let batch = Batch { bytes, facts: skim.facts(bytes), inode: file.and_then(inode), cursor };
+        archive.add_workplaces(target.session, working_folders(bytes))?;
         let is_uploading = policy::session_goes_on(self.service, target.session)?;
         archive.append(&mut target.version, batch)?;
         self.budget = self.budget.saturating_sub(bytes.len());

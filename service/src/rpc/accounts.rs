@@ -1,6 +1,6 @@
 //! The `Accounts` service.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use confab_archive::Hash;
@@ -17,7 +17,7 @@ use tonic::{Request, Response, Status};
 use super::{Replies, Reply, Rpc, Sink, status, stream};
 use crate::{
     Service,
-    backend::{Backend, Failure, base_url},
+    backend::{Failure, base_url},
 };
 
 const SLOW_DOWN_BY: Duration = Duration::from_secs(5);
@@ -30,7 +30,7 @@ impl Accounts for Rpc {
         let (service, account) = (self.0.clone(), Account { backend_url, api_key });
         let url = account.url().to_owned();
         let checked =
-            self.0.backends.spawn(async move { backend(&service, &account)?.check_key().await });
+            self.0.backends.spawn(async move { service.backend_for(&account)?.check_key().await });
         match checked.await.map_err(|error| status(error.into()))? {
             Ok(email) => Ok(Response::new(CheckKeyReply { email })),
             Err(failure @ Failure::Unauthorized) => {
@@ -62,10 +62,6 @@ impl Accounts for Rpc {
     }
 }
 
-fn backend(service: &Service, account: &Account) -> Result<Arc<Backend>, Failure> {
-    service.backends.get(account, &service.settings.current().config.network)
-}
-
 async fn device_login(
     service: &Service,
     request: DeviceLoginRequest,
@@ -74,7 +70,7 @@ async fn device_login(
     let account = Account { backend_url: request.backend_url, api_key: String::new() };
     let url = account.url();
     let explain = |failure: Failure| anyhow!(failure.problem(url).message);
-    let backend = backend(service, &account).map_err(explain)?;
+    let backend = service.backend_for(&account).map_err(explain)?;
     let name = request.key_name.unwrap_or_else(|| key_name(service, &request.folder));
     let code = backend.device_code(&name).await.map_err(explain)?;
 

@@ -6,7 +6,7 @@ use std::{
     os::unix::fs::PermissionsExt,
 };
 
-use confab_installer::{HookState, Installer, Manager, Programs, quote};
+use confab_installer::{HookState, Installer, Manager, Programs, quote, remedy};
 use confab_proto::{
     Agent, Environment, Folder, Paths, VERSION,
     config::{Account, Config, Network},
@@ -136,7 +136,7 @@ fn unit(paths: &Paths) -> Finding {
 
 fn hooks(paths: &Paths, config: &Config, folder: &Folder) -> Finding {
     let (installer, dir) = (Installer::new(paths, folder), folder.dir.display());
-    let flags = format!("--provider {} --config-dir {}", folder.agent, quote(&dir.to_string()));
+    let flags = remedy::flags(folder);
     let add = format!("run `confabctl hooks add {flags}`");
     let state = installer.hook_state().map_err(|error| Problem::new(format!("{error:#}"), &add))?;
     let disconnected = config.is_disconnected(folder.agent, &folder.dir);
@@ -177,10 +177,14 @@ fn readable(folder: &Folder) -> Finding {
 /// Runs on the network thread.
 async fn backend_findings(service: &Service) -> Vec<(String, Finding)> {
     let settings = service.settings.current();
-    let accounts: Vec<_> = settings.config.accounts().collect();
+    let accounts = settings.config.accounts_by_folder(&service.paths.home);
     let mut findings = Vec::new();
-    for (index, account) in accounts.iter().enumerate() {
-        if !accounts[..index].contains(account) {
+    for (index, (bound, account)) in accounts.iter().enumerate() {
+        if !account.logged_in() {
+            let remedy = format!("run `{}`", remedy::login(account.url(), bound.as_ref()));
+            let message = format!("you are logged out of {}", account.url());
+            findings.push(Err(Problem::new(message, remedy)));
+        } else if accounts[..index].iter().all(|(_, earlier)| earlier != account) {
             findings.push(backend(service, account, &settings.config.network).await);
         }
     }
@@ -192,10 +196,6 @@ async fn backend_findings(service: &Service) -> Vec<(String, Finding)> {
 
 async fn backend(service: &Service, account: &Account, network: &Network) -> Finding {
     let url = account.url();
-    if !account.logged_in() {
-        let remedy = format!("run `confabctl login --backend-url {url}`");
-        return Err(Problem::new(format!("you are logged out of {url}"), remedy));
-    }
     let proxy = network.https_proxy.as_ref().or(network.http_proxy.as_ref());
     let route = match (proxy, &network.ca_file) {
         (None, None) => "",

@@ -50,7 +50,7 @@ impl Rpc {
     }
 }
 
-fn find(
+pub fn find(
     service: &Service,
     prefix: &str,
     filter: &SessionFilter,

@@ -9,6 +9,7 @@ mod doctor;
 mod handoff;
 mod hooks;
 mod lookup;
+mod retrieval;
 mod save;
 mod sessions;
 mod status;
@@ -18,7 +19,7 @@ use std::{pin::Pin, sync::Arc};
 use confab_proto::rpc::{
     MAX_MESSAGE_BYTES, accounts_server::AccountsServer, control_server::ControlServer,
     doctor_server::DoctorServer, handoff_server::HandoffServer, hooks_server::HooksServer,
-    sessions_server::SessionsServer,
+    retrieval_server::RetrievalServer, sessions_server::SessionsServer,
 };
 pub use lookup::summary;
 use tokio::{net::UnixStream, sync::mpsc};
@@ -42,6 +43,7 @@ pub async fn serve(service: Arc<Service>, connections: mpsc::Receiver<UnixStream
         .add_service(ControlServer::new(rpc.clone()))
         .add_service(DoctorServer::new(rpc.clone()))
         .add_service(HandoffServer::new(rpc.clone()))
+        .add_service(RetrievalServer::new(rpc.clone()))
         .add_service(SessionsServer::new(rpc.clone()))
         .add_service(AccountsServer::new(rpc))
         .serve_with_incoming(ReceiverStream::new(connections).map(Ok::<_, std::io::Error>));

@@ -1,6 +1,6 @@
 //! `save`: archives sessions in full, and uploads them because the user asked.
 
-use confab_archive::{Session, Stream, UploadState};
+use confab_archive::{Session, SessionFilter, Stream, UploadState};
 use confab_proto::rpc::{SaveRequest, SaveResult};
 use tokio::sync::oneshot;
 
@@ -35,15 +35,20 @@ impl Rpc {
         };
         if request.ids.is_empty() {
             self.0.capture.catch_up(Scope::Everything).finished().await;
-            let filter = filter.clone();
-            for session in self.blocking(move |service| service.archive.sessions(&filter)).await? {
+            let all = filter.clone();
+            let sessions = self.blocking(move |service| service.archive.sessions(&all)).await?;
+            if let Some(refusal) = unbound(&self.0, &filter).filter(|_| sessions.is_empty()) {
+                return Err(refusal.into());
+            }
+            for session in sessions {
                 sink.send(self.save_one(session, mode).await).await?;
             }
         }
         for id in request.ids {
             let result = match self.resolve(&id, &filter).await {
                 Ok(session) => self.save_one(session, mode).await,
-                Err(error) => {
+                Err(unknown) => {
+                    let error = unbound(&self.0, &filter).map_or(unknown, Into::into);
                     SaveResult { id, error: Some(format!("{error:#}")), ..SaveResult::default() }
                 }
             };
@@ -130,9 +135,17 @@ fn destination(
     Ok(Ok(url))
 }
 
+/// A `--config-dir` with no binding may be a folder that we have never read.
+fn unbound(service: &Service, filter: &SessionFilter) -> Option<Refusal> {
+    let (config, home) = (&service.settings.current().config, &service.paths.home);
+    let folder = config.default_folder(filter.agent?, home).moved_to(filter.dir.as_ref()?);
+    let is_known = config.folders(folder.agent, home).iter().any(|known| known.dir == folder.dir);
+    (!is_known).then_some(Refusal::Unbound(folder))
+}
+
 fn is_failure(service: &Service, refusal: &Refusal, mode: Mode) -> bool {
     match refusal {
-        Refusal::Broken(_) | Refusal::LoggedOut(_) => true,
+        Refusal::Broken(_) | Refusal::LoggedOut { .. } => true,
         Refusal::Unsupported(_) => false,
         // Somebody with no backend at all saves in order to archive.
         Refusal::Unbound(_) => {

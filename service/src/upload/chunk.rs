@@ -87,12 +87,8 @@ impl Recipe {
         let mut fields = json!({
             "session_id": self.remote_id,
             "file_name": stream.spec.name,
-            "file_type": match stream.spec.role {
-                Role::Transcript => "transcript",
-                Role::Journal => "workflow_journal",
-                Role::Subagent | Role::Side => "agent",
-            },
-            "first_line": from + 1,
+            "file_type": file_type(stream.spec.role),
+            "first_line": stream.backend_count(*from) + 1,
         });
         if !self.bare {
             // Read after the lines, so that it has what they say.
@@ -103,6 +99,15 @@ impl Recipe {
         body.write_all(&serde_json::to_vec(&fields)?[1..])?;
         let summary_hash = fields["metadata"]["summary"].as_str().map(Hash::of);
         Ok(Chunk { body: body.finish()?, lines, json_bytes, summary_hash, redactor: self.redactor })
+    }
+}
+
+/// The backend's word for a stream of this role.
+pub fn file_type(role: Role) -> &'static str {
+    match role {
+        Role::Transcript => "transcript",
+        Role::Journal => "workflow_journal",
+        Role::Subagent | Role::Side => "agent",
     }
 }
 

@@ -116,7 +116,7 @@ fn redact_json(value: &Value, redactor: &Redactor) -> Option<Value> {
     serde_json::from_str(&redactor.line(value.to_string().as_bytes()).replace("\\u0000", "")).ok()
 }
 
-fn timestamp(at: Millis) -> Option<String> {
+pub fn timestamp(at: Millis) -> Option<String> {
     jiff::Timestamp::from_millisecond(at).ok().filter(|_| at > 0).map(|time| time.to_string())
 }
 

@@ -4,6 +4,7 @@
 //! backend has. So nothing here needs to survive a restart. Each session has one task, which keeps
 //! its lines in order and one request in flight.
 
+mod adopt;
 mod chunk;
 mod describe;
 mod git_info;
@@ -13,7 +14,9 @@ mod sync;
 
 use std::{collections::HashMap, sync::Arc};
 
+pub use chunk::file_type;
 use confab_archive::{SessionKey, Upload, UploadState};
+pub use describe::{present, timestamp};
 pub use sync::{Halt, Sent};
 use tokio::{
     sync::{

@@ -7,6 +7,8 @@ use memchr::memchr2;
 /// No string is cut below this, which spares ids, names and paths.
 const SHORTEST_STRING: usize = 256;
 
+pub const MARK: &str = "[shortened by Confab:";
+
 /// The most that [`mark`] adds.
 const MARK_BYTES: usize = 64;
 
@@ -46,7 +48,7 @@ pub fn shorten(line: &str, max_bytes: usize) -> Cow<'_, str> {
 }
 
 fn mark(text: &mut String, left_out: usize) {
-    write!(text, "[shortened by Confab: {left_out} bytes left out]").ok();
+    write!(text, "{MARK} {left_out} bytes left out]").ok();
 }
 
 /// The inside of each string of valid JSON.

@@ -12,6 +12,7 @@ use confab_redact::Redactor;
 use tokio::{task::JoinHandle, time::Instant};
 
 use super::{
+    adopt,
     chunk::{Chunk, Limits, Recipe},
     describe, git_info,
 };
@@ -206,6 +207,14 @@ impl Sync {
         if is_new && upload.key_hash == Some(backend.key_hash()) {
             return Err(cleared.halt(Failure::SessionGone));
         }
+        if upload.remote_id.as_ref() != Some(&init.session_id) {
+            let is_last_try = self.server_failures >= FAILURES_BEFORE_BARE;
+            let aligned =
+                adopt::align(&self.service, self.key, backend, &init, is_last_try).await?;
+            self.server_failures += u32::from(matches!(aligned, Err(Failure::Server(_))));
+            aligned.map_err(|failure| cleared.halt(failure))?;
+            self.server_failures = 0;
+        }
         let lines = init.lines_by_name();
         Ok(self.service.archive.record_init(
             self.key,
@@ -235,7 +244,7 @@ impl Sync {
                 ahead = Some(self.prepare(asker, stream, end, false)?);
             }
             match cleared.backend.chunk(std::mem::take(&mut chunk.body)).await {
-                Ok(count) if count == end => {
+                Ok(count) if count == stream.backend_count(end) => {
                     self.record(stream, &chunk)?;
                     bare = false;
                     if end < stream.lines {
@@ -357,11 +366,12 @@ async fn obstacle(cleared: &Cleared, stream: &Stream) -> Result<Option<Problem>,
     };
     let (cause, remedy) = match &stream.refusal {
         Some(refusal) => {
-            (refusal.as_str(), "the archive keeps its lines, and `confabctl save` tries again")
+            (refusal.as_str(), "the archive keeps its lines, and `confabctl save ID` tries again")
         }
-        None if lacks => {
-            ("it is too old for this kind of file", "update the backend, then run `confabctl save`")
-        }
+        None if lacks => (
+            "it is too old for this kind of file",
+            "update the backend, then run `confabctl save ID`",
+        ),
         None => return Ok(None),
     };
     let (url, id) = (&cleared.upload.backend_url, &cleared.session.id);

@@ -1,8 +1,10 @@
 //! What tests and benchmarks need to drive the real programs: a scratch home with a cleared
 //! environment, a strict stand-in for the backend, and made-up sessions.
 
+pub mod api;
 pub mod backend;
 pub mod claude;
+mod gateway;
 mod ingest;
 mod mcp;
 mod run;
@@ -11,7 +13,9 @@ mod server;
 
 use std::time::{Duration, Instant};
 
+pub use api::Api;
 pub use backend::{Backend, Fault};
+pub use gateway::Gateway;
 pub use ingest::Ingest;
 pub use mcp::Mcp;
 pub use run::Ran;

@@ -115,6 +115,14 @@ impl Sandbox {
         self.ctl(&[&["--json"], arguments].concat()).json()
     }
 
+    /// Pastes the first `confabctl` command that a message advises into a shell.
+    #[track_caller]
+    pub fn follow(&self, message: &str) -> Ran {
+        let advice = message.split('`').find(|part| part.starts_with("confabctl "));
+        let script = format!("\"$0\"/{}", advice.unwrap_or_else(|| panic!("none in: {message}")));
+        Ran::of(self.command("sh").args(["-c", &script]).arg(&self.programs), b"")
+    }
+
     /// Fires a hook, and returns its answer.
     #[track_caller]
     pub fn hook(&self, agent: &str, event: &str, payload: &Value) -> String {

@@ -8,8 +8,9 @@ use std::{
 
 use anyhow::{Context as _, bail, ensure};
 use clap::Args;
+use confab_installer::remedy;
 use confab_proto::{
-    Paths,
+    Folder, Paths,
     config::{Account, Config},
     rpc::{CheckKeyRequest, DeviceLoginRequest, device_login_step::Step},
 };
@@ -17,7 +18,8 @@ use serde_json::json;
 
 use crate::{
     Context,
-    output::{BOLD, printable},
+    output::{BOLD, printable, tilde},
+    selection::Selection,
 };
 
 #[derive(Args)]
@@ -25,6 +27,11 @@ pub struct Login {
     /// The backend's address [default: the one you last logged in to]
     #[arg(long, value_name = "URL")]
     backend_url: Option<String>,
+    /// Replace the key that a backend rejects, whichever folder it is for
+    #[arg(long, conflicts_with = "provider")]
+    renew: bool,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     credentials: Credentials,
 }
@@ -46,36 +53,108 @@ pub struct Credentials {
 }
 
 #[derive(Args)]
-pub struct Logout {}
+pub struct Logout {
+    #[command(flatten)]
+    selection: Selection,
+}
 
 impl Login {
-    pub async fn run(self, context: &Context) -> anyhow::Result<()> {
-        let stored = Config::load(&context.paths)?.account;
-        let url = self.backend_url.unwrap_or(stored.backend_url);
-        ensure!(!url.trim().is_empty(), "no backend is set; pass --backend-url URL");
-        let (account, email) = self.credentials.sign_in(context, &url).await?;
+    pub async fn run(mut self, context: &Context) -> anyhow::Result<()> {
+        let paths = &context.paths;
+        let config = Config::load(paths)?;
+        let (mut stored, sharers) = match self.renew {
+            true => self.rejected(context, &config).await?,
+            false => {
+                let bound = bound_folder(&config, paths, &self.selection)?;
+                (config.clone().account_mut(bound.as_ref()).clone(), vec![bound])
+            }
+        };
+        stored.backend_url = self.backend_url.unwrap_or(stored.backend_url);
+        ensure!(!stored.url().is_empty(), "no backend is set; pass --backend-url URL");
+        if let Some(folder) = &sharers[0] {
+            self.credentials.folder = folder.dir.display().to_string();
+        }
+        let (account, email) = self.credentials.sign_in(context, stored.url()).await?;
         settle(context).await?;
-        Config::update(&context.paths, |config| config.account = account.clone())?;
+        Config::update(paths, |config| {
+            sharers.iter().for_each(|bound| *config.account_mut(bound.as_ref()) = account.clone());
+        })?;
         context.report(&json!({ "backend_url": account.url(), "email": email }), |_| {
-            outln!("Logged in to {} as {}.", account.url(), printable(&email));
+            let folder = sharers[0].as_ref().map(|folder| tilde(&folder.dir, &paths.home));
+            let scope = folder.map(|dir| format!(", for {dir}")).unwrap_or_default();
+            outln!("Logged in to {} as {}{scope}.", account.url(), printable(&email));
         })
+    }
+
+    /// The first account whose key its backend rejects, and everything that uses that key.
+    async fn rejected(
+        &self,
+        context: &Context,
+        config: &Config,
+    ) -> anyhow::Result<(Account, Vec<Option<Folder>>)> {
+        let wanted = self.backend_url.as_deref().map(|url| url.trim().trim_end_matches('/'));
+        let mut accounts = config.accounts_by_folder(&context.paths.home);
+        accounts.retain(|(_, account)| {
+            account.logged_in() && wanted.is_none_or(|url| url == account.url())
+        });
+        for (_, account) in &accounts {
+            match check_key(context, account).await {
+                Err(error) if is_rejection(&error) => {
+                    let sharers = accounts.iter().filter(|(_, other)| other == account);
+                    return Ok((
+                        (*account).clone(),
+                        sharers.map(|(bound, _)| bound.clone()).collect(),
+                    ));
+                }
+                checked => drop(checked?),
+            }
+        }
+        bail!("no stored key is rejected; `confabctl status` shows each backend")
     }
 }
 
 impl Logout {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
+        let paths = &context.paths;
+        let bound = bound_folder(&Config::load(paths)?, paths, &self.selection)?;
         // Uploads stop with the config's change, so a service that cannot start is no obstacle.
         settle(context).await.ok();
-        let config = Config::update(&context.paths, |config| config.account.api_key.clear())?;
-        let bound: Vec<_> =
-            config.accounts().filter(|account| account.logged_in()).map(Account::url).collect();
-        context.report(&json!({ "still_logged_in": bound }), |_| {
+        let config =
+            Config::update(paths, |config| config.account_mut(bound.as_ref()).api_key.clear())?;
+        let mut others = config.accounts_by_folder(&paths.home);
+        others.retain(|(_, account)| account.logged_in());
+        let urls = Vec::from_iter(others.iter().map(|(_, account)| account.url()));
+        context.report(&json!({ "still_logged_in": urls }), |_| {
             outln!("Logged out. Sessions are still archived on this machine.");
-            for url in &bound {
-                outln!("A folder bound with --config-dir still uploads to {url}; `confabctl hooks remove` stops that.");
+            for (bound, account) in &others {
+                let flags = bound.as_ref().map(|folder| format!(" {}", remedy::flags(folder)));
+                let (url, flags) = (account.url(), flags.unwrap_or_default());
+                outln!("You are still logged in to {url}; `confabctl logout{flags}` ends that.");
             }
         })
     }
+}
+
+/// The folder with an account of its own that the flags choose, or `None` for the default backend.
+fn bound_folder(
+    config: &Config,
+    paths: &Paths,
+    selection: &Selection,
+) -> anyhow::Result<Option<Folder>> {
+    let Some(agent) = selection.provider else { return Ok(None) };
+    let default = config.default_folder(agent, &paths.home);
+    let dir = selection.config_dir.as_ref().map_or(default.dir.clone(), |dir| paths.resolve(dir));
+    let folder = default.clone().moved_to(&dir);
+    if config.binding(&folder).is_some() {
+        return Ok(Some(folder));
+    }
+    ensure!(
+        folder.dir == default.dir,
+        "no backend is bound to {}; bind one with `confabctl setup {} --backend-url URL`",
+        folder.dir.display(),
+        remedy::flags(&folder)
+    );
+    Ok(None)
 }
 
 /// Call this before changing where sessions may go, so that what has been written so far is judged
@@ -138,6 +217,12 @@ pub async fn check_key(context: &Context, account: &Account) -> anyhow::Result<S
         api_key: account.api_key.clone(),
     };
     Ok(context.client().await?.accounts().check_key(request).await?.into_inner().email)
+}
+
+/// Whether [`check_key`] failed because of the key, and not of an outage.
+pub fn is_rejection(error: &anyhow::Error) -> bool {
+    let status = error.downcast_ref::<tonic::Status>();
+    status.is_some_and(|status| status.code() == tonic::Code::Unauthenticated)
 }
 
 /// Copies this shell's proxy and CA variables into the config, for the service. A variable that

@@ -3,7 +3,9 @@
 mod completion;
 mod connect;
 mod doctor;
+mod exclude;
 mod handoff;
+mod hook;
 mod hooks;
 mod install;
 mod list;
@@ -11,6 +13,7 @@ mod login;
 mod mcp;
 mod note;
 mod redaction;
+mod retrieval;
 mod save;
 mod service;
 mod setup;
@@ -61,8 +64,14 @@ pub enum Command {
 
     /// Log in to a backend
     Login(login::Login),
-    /// Forget the default backend's key, which stops its uploads
+    /// Forget a backend's key, which stops its uploads
     Logout(login::Logout),
+    /// Keep a project from every backend
+    Exclude(exclude::Exclude),
+    /// Fetch a session from its backend, or else from the archive
+    Session(retrieval::Session),
+    /// Fetch a condensed session, for the /retro skill
+    Retro(retrieval::Retro),
     /// Archive sessions now, and upload what their backend lacks
     Save(save::Save),
     /// Show the live sessions
@@ -74,6 +83,8 @@ pub enum Command {
     /// Manage the agents' hooks, and your own
     #[command(subcommand)]
     Hooks(hooks::Hooks),
+    /// Handle one hook event, as confab-hook does
+    Hook(hook::Hook),
     /// Manage the /retro skill
     #[command(subcommand)]
     Skills(connect::Skills),
@@ -111,11 +122,15 @@ impl Command {
 
             Self::Login(command) => command.run(context).await,
             Self::Logout(command) => command.run(context).await,
+            Self::Exclude(command) => command.run(context).await,
+            Self::Session(command) => command.run(context).await,
+            Self::Retro(command) => command.run(context).await,
             Self::Save(command) => command.run(context).await,
             Self::Sync(command) => command.run(context).await,
             Self::RedactionTest(command) => command.run(context),
 
             Self::Hooks(command) => command.run(context).await,
+            Self::Hook(command) => command.run().await,
             Self::Skills(command) => command.run(context).await,
             Self::Connect(command) => command.run(context).await,
             Self::Disconnect(command) => command.run(context).await,

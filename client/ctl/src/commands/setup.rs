@@ -104,9 +104,8 @@ impl Setup {
         let further: Vec<_> = named
             .iter()
             .filter(|folder| {
-                let bindings = config.bindings.get(folder.agent.name());
                 config.default_folder(folder.agent, &paths.home).dir != folder.dir
-                    || bindings.is_some_and(|by_dir| by_dir.contains_key(&folder.dir))
+                    || config.binding(folder).is_some()
             })
             .collect();
         // One agent's further folder leaves the default backend alone.
@@ -132,8 +131,7 @@ impl Setup {
                 config.account = account.clone();
             }
             for folder in &further {
-                let by_dir = config.bindings.entry(folder.agent.name().into()).or_default();
-                by_dir.insert(folder.dir.clone(), account.clone());
+                *config.account_mut(Some(folder)) = account.clone();
             }
         })?;
         Ok(Some(Login { backend_url: account.url().into(), email }))
@@ -151,12 +149,8 @@ impl Setup {
         {
             return Ok(None);
         }
-        let is_rejection = |error: &anyhow::Error| {
-            let status = error.downcast_ref::<tonic::Status>();
-            status.is_some_and(|status| status.code() == tonic::Code::Unauthenticated)
-        };
         match login::check_key(context, stored).await {
-            Err(error) if is_rejection(&error) => Ok(None),
+            Err(error) if login::is_rejection(&error) => Ok(None),
             checked => checked.map(Some),
         }
     }

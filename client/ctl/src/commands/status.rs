@@ -3,8 +3,11 @@
 use std::path::Path;
 
 use clap::{Args, Subcommand};
+use confab_installer::remedy;
 use confab_proto::{
+    Agent,
     config::{Account, Config},
+    hook::Event,
     rpc::{FolderStatus, Lines, Problem, SessionStatus, StatusReply, StatusRequest},
 };
 use indicatif::{DecimalBytes, HumanCount};
@@ -22,6 +25,10 @@ pub struct Status {}
 pub enum Sync {
     /// Show each live session's lines on disk, archived and uploaded
     Status,
+    /// The same as `hook session-start`
+    Start,
+    /// The same as `hook session-end`
+    Stop,
 }
 
 #[derive(Serialize)]
@@ -50,6 +57,11 @@ impl Status {
 
 impl Sync {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
+        match self {
+            Self::Start => return super::hook::fire(Agent::ClaudeCode, Event::SessionStart).await,
+            Self::Stop => return super::hook::fire(Agent::ClaudeCode, Event::SessionEnd).await,
+            Self::Status => {}
+        }
         let StatusReply { sessions, problems, .. } = fetch(context).await?;
         context.report(&sessions, |sessions| {
             match sessions.is_empty() {
@@ -70,17 +82,21 @@ async fn check_backends(context: &Context) -> Vec<BackendStatus> {
     let config = Config::load(&context.paths).unwrap_or_default();
     let mut accounts: Vec<&Account> = Vec::new();
     let mut statuses = Vec::new();
-    for account in config.accounts() {
-        if accounts.contains(&account) {
+    for (bound, account) in config.accounts_by_folder(&context.paths.home) {
+        if account.logged_in() && accounts.contains(&account) {
             continue;
         }
         accounts.push(account);
         let url = account.url().to_owned();
+        let login = remedy::login(&url, bound.as_ref());
         let checked = match account.logged_in() {
-            true => super::login::check_key(context, account)
-                .await
-                .map_err(|error| crate::describe(&error)),
-            false => Err(format!("logged out; run `confabctl login --backend-url {url}`")),
+            true => super::login::check_key(context, account).await.map_err(|error| {
+                match super::login::is_rejection(&error) {
+                    true => format!("{}; run `{login}`", crate::describe(&error)),
+                    false => crate::describe(&error),
+                }
+            }),
+            false => Err(format!("logged out; run `{login}`")),
         };
         statuses.push(BackendStatus { url, email: checked.clone().ok(), error: checked.err() });
     }

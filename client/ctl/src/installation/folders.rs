@@ -71,8 +71,7 @@ pub fn record(config: &mut Config, paths: &Paths, folder: &Folder) {
     if config.agent_folders.iter().all(|entry| entry.folder.agent != agent) {
         let standard = config.default_folder(agent, &paths.home);
         let located = Folder::locate(agent, &paths.home, &Environment::of_this_process());
-        let bindings = config.bindings.get(agent.name());
-        let is_bound = bindings.is_some_and(|by_dir| by_dir.contains_key(&located.dir));
+        let is_bound = config.binding(&located).is_some();
         let default = if is_bound || has_hooks(paths, &standard) { standard } else { located };
         config.record_folder(&default, true);
     }

@@ -67,6 +67,10 @@ impl Format for OpenCode {
         read::record(record, carry, items);
     }
 
+    fn record_id_pointer(&self) -> Option<&'static str> {
+        Some("/info/id")
+    }
+
     fn resume_command(&self) -> &'static [&'static str] {
         &["opencode", "--session"]
     }

@@ -7,7 +7,7 @@ use axum::{
     body::{Body, to_bytes},
     extract,
     http::{HeaderMap, StatusCode},
-    response::{IntoResponse, Response},
+    response::{IntoResponse, Redirect, Response},
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -46,6 +46,10 @@ async fn handle(
         Some(Fault::Refuse(status, message)) => {
             return Refusal(status, message.into()).into_response();
         }
+        Some(Fault::Plain(status, text)) => {
+            return (StatusCode::from_u16(status).unwrap(), text).into_response();
+        }
+        Some(Fault::Redirect(url)) => return Redirect::permanent(&url).into_response(),
         Some(Fault::Hang) => return std::future::pending().await,
         Some(Fault::LoseReply) | None => {}
     }

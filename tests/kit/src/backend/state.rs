@@ -8,6 +8,9 @@ use serde_json::{Map, Value, json};
 pub enum Fault {
     /// Answers this, and stores nothing.
     Refuse(u16, &'static str),
+    /// The same in plain text, as the rate limiter and proxies answer.
+    Plain(u16, &'static str),
+    Redirect(String),
     /// Stores nothing, and never answers.
     Hang,
     /// Stores, and then breaks the connection.

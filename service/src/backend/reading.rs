@@ -39,6 +39,12 @@ impl Download {
         Self { response, buffer: Vec::new(), start: 0 }
     }
 
+    /// The next piece, which can end anywhere. Read by pieces or by lines, not both.
+    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+        let piece = timeout(LONGEST_SILENCE, self.response.chunk()).await.map_err(|_| silent())?;
+        Ok(piece.map_err(Failure::of_transport)?.map(Vec::from))
+    }
+
     /// The next line, without its newline.
     pub async fn next_line(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let mut searched = 0;
@@ -63,9 +69,7 @@ impl Download {
             let limit = MAX_HELD_BYTES >> 20;
             return Err(Failure::Server(format!("it sent a line or a summary over {limit} MiB")));
         }
-        let piece = timeout(LONGEST_SILENCE, self.response.chunk()).await.map_err(|_| silent())?;
-        let piece = piece.map_err(Failure::of_transport)?;
-        Ok(piece.map(|piece| self.buffer.extend_from_slice(&piece)).is_some())
+        Ok(self.next().await?.map(|piece| self.buffer.extend(piece)).is_some())
     }
 }
 

@@ -1,9 +1,12 @@
 //! What each agent needs, as data. Nothing else in this crate knows one agent from another.
 
-use confab_proto::{Agent, hook::Event};
+use confab_proto::{
+    Agent,
+    hook::{Event, USER_HOOKS_SECONDS},
+};
 
-/// Room for one of the user's own handlers, which may take 600 s, and for our work around it.
-const TIMEOUT_SECONDS: u64 = 630;
+/// Room for the user's own hooks, and for our work around them.
+const TIMEOUT_SECONDS: u64 = USER_HOOKS_SECONDS + 30;
 
 #[derive(Debug)]
 pub struct Plan {
@@ -16,6 +19,7 @@ pub struct Plan {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "each is a static, and is never moved")]
 pub enum Hooks {
     Entries(Entries),
     Plugin(Plugin),
@@ -27,6 +31,9 @@ pub struct Entries {
     pub file: &'static str,
     /// The agent's names for [`Event::ALL`].
     pub events: [&'static str; 6],
+    /// The event that takes the place of PostToolUse when a call fails, as `git commit && git push`
+    /// can after it has committed.
+    pub failure_event: Option<&'static str>,
     /// Whether an event lists groups of handlers, or the handlers themselves.
     pub grouped: bool,
     /// Whether the file needs `"version": 1`.
@@ -91,7 +98,8 @@ impl Plan {
 impl Entries {
     /// Each event with the agent's name for it.
     pub fn events(&self) -> impl Iterator<Item = (Event, &'static str)> {
-        Event::ALL.into_iter().zip(self.events)
+        let failure = self.failure_event.map(|name| (Event::PostToolUse, name));
+        Event::ALL.into_iter().zip(self.events).chain(failure)
     }
 
     pub fn timeout(&self, event: Event) -> u64 {
@@ -104,6 +112,7 @@ impl Entries {
 const ENTRIES: Entries = Entries {
     file: "settings.json",
     events: ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"],
+    failure_event: None,
     grouped: true,
     versioned: false,
     command_key: "command",
@@ -132,7 +141,11 @@ const USER_ONLY: &str = "disable-model-invocation: true\n";
 
 static CLAUDE_CODE: Plan = Plan {
     program: "claude",
-    hooks: Hooks::Entries(Entries { off_switch: DISABLE_ALL_HOOKS, ..ENTRIES }),
+    hooks: Hooks::Entries(Entries {
+        failure_event: Some("PostToolUseFailure"),
+        off_switch: DISABLE_ALL_HOOKS,
+        ..ENTRIES
+    }),
     mcp: Mcp { files: &[".claude.json"], beside_standard_folder: true, kind: Some("stdio"), ..MCP },
     skill_fields: concat!(
         "argument-hint: <session id> [question]\n",

@@ -22,6 +22,7 @@ mod migration;
 mod model;
 mod real_agents;
 mod real_handoff;
+mod real_hooks;
 mod redaction;
 mod retrieval;
 mod service;

@@ -73,7 +73,8 @@ impl Link {
 pub struct Rewrite {
     /// The whole line, with the links.
     pub command: String,
-    /// Each simple command that gained text, before and after. Permission rules see these.
+    /// Each edited command before and after, with and without what precedes the program's name.
+    /// Permission rules see these.
     pub changes: Vec<(String, String)>,
 }
 
@@ -118,8 +119,9 @@ pub fn add_links(command: &str, link: &Link) -> Option<Rewrite> {
         text
     };
     let change = |span: Range<usize>| (command[span.clone()].to_owned(), edited(span));
-    (!edits.is_empty()).then(|| Rewrite {
-        command: edited(0..command.len()),
-        changes: edits.iter().map(|(simple, _)| change(simple.span())).collect(),
-    })
+    let spans =
+        edits.iter().flat_map(|(simple, _)| [simple.start..simple.span().end, simple.span()]);
+    let mut changes: Vec<_> = spans.map(change).collect();
+    changes.dedup();
+    (!changes.is_empty()).then(|| Rewrite { command: edited(0..command.len()), changes })
 }

@@ -22,6 +22,8 @@ const MAX_DEPTH: usize = 3;
 pub struct Simple {
     /// The program and its arguments, without wrappers such as `env`. Never empty.
     pub words: Vec<Word>,
+    /// Where it starts in the line, with its assignments and wrappers.
+    pub start: usize,
     /// The names of the variables that are set for it alone.
     pub variables: Vec<String>,
     /// See [`crate::Call::dir`].
@@ -204,6 +206,7 @@ impl Walk<'_> {
             self.item(item, &mut simple)?;
         }
         simple.words.is_sorted_by(|a, b| a.span.end < b.span.start).then_some(())?;
+        simple.start = simple.words.first().map_or(0, |word| word.span.start);
         unwrap(self.line, &mut simple);
         if !simple.words.is_empty() {
             self.follow(&simple);

@@ -52,7 +52,7 @@ fn read(file: &Path, bytes_left: &mut u64) -> Option<String> {
         return Some(String::new());
     };
     *bytes_left = bytes_left.checked_sub(metadata.len())?;
-    fs::read_to_string(file).ok()
+    Some(String::from_utf8_lossy(&fs::read(file).ok()?).into())
 }
 
 /// The quoted strings on a line of JSON, TOML, YAML or Starlark, and YAML's bare key.
@@ -83,7 +83,16 @@ fn glob_holds(rule: &str, changes: &[(String, String)]) -> bool {
     };
     // A rule that is a list of words may reach past the `--` that the trailer goes before.
     let spans_dashes = |old: &str| rule == "--" && old.contains(" -- ");
-    changes.iter().all(|(old, new)| matches(old) == matches(new) && !spans_dashes(old))
+    // One that spells out a redirection reaches past the trailer too.
+    let is_split = |old: &str, new: &str| {
+        rule.contains(['<', '>']) && old.contains(&rule) && !new.contains(&rule)
+    };
+    // OpenCode's `?` stands for one character.
+    let is_unsure =
+        |old: &str| rule.contains('?') && rule.contains(' ') && glob(&rule.replace('?', "*"), old);
+    changes.iter().all(|(old, new)| {
+        matches(old) == matches(new) && !spans_dashes(old) && !is_split(old, new) && !is_unsure(old)
+    })
 }
 
 /// These are matched against the call's arguments as JSON.
@@ -117,8 +126,9 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         fs::write(dir.path().join("rules"), rules).unwrap();
         let link = confab_shell::Link::new("https://confab.example/sessions/1").unwrap();
-        let changes = confab_shell::add_links(command, &link).unwrap().changes;
-        all_hold(&[dir.path().join("missing"), dir.path().into()], &changes)
+        let mut rewrite = confab_shell::add_links(command, &link).unwrap();
+        rewrite.changes.push((command.into(), rewrite.command));
+        all_hold(&[dir.path().join("missing"), dir.path().into()], &rewrite.changes)
     }
 
     #[test]
@@ -141,6 +151,9 @@ mod tests {
             (r#"{"deny": ["Bash(git commit -m \"wip\")"]}"#, "git commit -m 'wip'"),
             (r#"{"deny": ["Bash(*https://*)"]}"#, "git commit -m x"),
             (r#"{"deny": ["Bash(gh pr create -b y:*)"]}"#, "gh pr create -b y -d"),
+            (r#""Bash(HUSKY=0 git commit --amend)""#, "true; HUSKY=0 git commit --amend"),
+            (r#""git commit --amend 2>&1": "deny""#, "true; git commit --amend 2>&1"),
+            (r#""git commit -m ?": "ask""#, "git commit -m x"),
             ("    git commit --amend: deny", "git commit --amend"),
             (r#"pattern = ["git", "commit", "--amend", "--"]"#, "git commit --amend -- f"),
             (r#"argsPattern = '--amend"'"#, "git commit --amend"),

@@ -125,7 +125,7 @@ fn is_safe_to_parse(tokens: &[Token]) -> bool {
     tokens.len() <= MAX_TOKENS
         && count(&["(", "case"]) <= MAX_AMBIGUOUS_OPENERS
         && count(&keywords) <= MAX_KEYWORDS
-        && !tokens.iter().any(|token| has_nested_subscript(token.to_str()))
+        && !tokens.iter().any(|token| has_odd_subscript(token.to_str()))
         && tokens.windows(2).all(|pair| match (pair[0].to_str(), pair[1].to_str()) {
             // After `((` the tokenizer may take a here-document for commands.
             ("(", "(") => false,
@@ -138,8 +138,11 @@ fn is_safe_to_parse(tokens: &[Token]) -> bool {
 }
 
 /// Any word that starts with `name[` is tried as an assignment, by a grammar that backtracks.
-fn has_nested_subscript(word: &str) -> bool {
+/// Bash reads on to the `]`, across spaces and operators.
+fn has_odd_subscript(word: &str) -> bool {
     let after_name = word.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
     after_name.len() < word.len()
-        && after_name.strip_prefix('[').is_some_and(|rest| rest.contains(['[', '(', '{', '~']))
+        && after_name
+            .strip_prefix('[')
+            .is_some_and(|rest| !rest.contains(']') || rest.contains(['[', '(', '{', '~']))
 }

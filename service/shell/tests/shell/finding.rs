@@ -32,6 +32,7 @@ fn a_mention_is_no_call() {
         "git push --dry-run",
         "git log --grep commit",
         "command -v git commit",
+        "a[b && git commit -m x | c]",
         "= git commit -m x; 1=a git commit -m x; 'a'=b git commit -m x",
         "later() { git commit -m x; }",
         "git() { :; }; git commit -m x",

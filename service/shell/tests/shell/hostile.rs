@@ -112,7 +112,9 @@ fn trace(line: &str) -> String {
         set -r"#;
     let mut bash = Command::new("timeout");
     bash.env_clear().env("PATH", std::env::var("PATH").unwrap()).env("TRAILER", link().trailer());
-    bash.args(["5", "bash", "-c", &format!("{prelude}\neval \"$0\""), line]).stdin(Stdio::null());
+    bash.args(["5", "bash", "-c", &format!("{prelude}\neval \"$LINE\"")])
+        .env("LINE", line)
+        .stdin(Stdio::null());
     let printed = String::from_utf8_lossy(&bash.output().unwrap().stdout).into_owned();
     // A body may lose line ends to `$(…)`, and the commands of a pipeline print in any order.
     let mut bytes = printed.replace(&link().body_line(), "").replace('\n', "").into_bytes();

@@ -7,7 +7,8 @@ use confab_proto::{
     rpc::{
         MAX_MESSAGE_BYTES, accounts_client::AccountsClient, control_client::ControlClient,
         doctor_client::DoctorClient, handoff_client::HandoffClient, hooks_client::HooksClient,
-        retrieval_client::RetrievalClient, sessions_client::SessionsClient,
+        originals_client::OriginalsClient, retrieval_client::RetrievalClient,
+        sessions_client::SessionsClient,
     },
 };
 use hyper_util::rt::TokioIo;
@@ -77,6 +78,10 @@ impl Client {
 
     pub fn retrieval(&self) -> RetrievalClient<Channel> {
         RetrievalClient::new(self.channel.clone())
+    }
+
+    pub fn originals(&self) -> OriginalsClient<Channel> {
+        OriginalsClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub fn accounts(&self) -> AccountsClient<Channel> {

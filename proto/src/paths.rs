@@ -100,6 +100,11 @@ impl Paths {
         self.state.join("archive.db")
     }
 
+    /// Where `restore` puts the files for an agent's own import command.
+    pub fn restored(&self) -> PathBuf {
+        self.state.join("restored")
+    }
+
     pub fn exclusions(&self) -> PathBuf {
         self.root.join("exclusions.json")
     }

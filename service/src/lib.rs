@@ -14,6 +14,7 @@ mod handoff;
 mod health;
 mod ingest;
 mod links;
+mod originals;
 mod policy;
 mod retrieval;
 mod rpc;
@@ -22,6 +23,7 @@ mod stamp;
 mod text;
 mod upgrade;
 mod upload;
+mod verify;
 
 use confab_archive::Archive;
 use confab_proto::{Millis, Paths};

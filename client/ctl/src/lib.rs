@@ -8,6 +8,8 @@ mod commands;
 mod context;
 mod installation;
 mod output_dir;
+mod pager;
+mod render;
 mod selection;
 
 use std::process::ExitCode;

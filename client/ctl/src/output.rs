@@ -68,18 +68,26 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Indented JSON, in which even the controls that JSON allows are escaped.
 pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
-    let text = serde_json::to_string_pretty(value)?;
+    serde_json::to_string_pretty(value).map(escape_controls)
+}
+
+/// As [`json`], on one line.
+pub fn json_line(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    serde_json::to_string(value).map(escape_controls)
+}
+
+fn escape_controls(text: String) -> String {
     let is_bare_control = |c: char| ('\x7f'..='\u{9f}').contains(&c);
     if !text.contains(is_bare_control) {
-        return Ok(text);
+        return text;
     }
-    Ok(text.chars().fold(String::new(), |mut escaped, c| {
+    text.chars().fold(String::new(), |mut escaped, c| {
         match is_bare_control(c) {
             true => drop(write!(escaped, "\\u{:04x}", u32::from(c))),
             false => escaped.push(c),
         }
         escaped
-    }))
+    })
 }
 
 /// Prints aligned columns under a dim heading. A heading that starts with `>` aligns right.

@@ -117,6 +117,13 @@ impl Format for Cursor {
     fn resume_command(&self) -> &'static [&'static str] {
         &["cursor-agent", "--resume"]
     }
+
+    fn resume_caveat(&self, _: &Facts) -> Option<&'static str> {
+        Some(
+            "Confab archives only Cursor's transcript, which may not be enough to resume. If \
+             Cursor does not find the chat, ask a new one to read the restored file.",
+        )
+    }
 }
 
 fn projects(folder: &Folder) -> PathBuf {

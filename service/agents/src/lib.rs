@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 use confab_proto::{Agent, Folder};
 pub use conversation::{Carry, Entry, EntryKind, Facts, Item, Title, TitleRank, Usage};
+pub use files::is_zstd;
 pub use source::{Content, Finding, Role, Rows, RowsBatch, Source, StreamSpec};
 
 pub trait Format: Sync {
@@ -67,6 +68,11 @@ pub trait Format: Sync {
 
     /// The command that resumes a session, given its id as one more argument.
     fn resume_command(&self) -> &'static [&'static str];
+
+    /// What the user must know before resuming a restored session, as whole sentences.
+    fn resume_caveat(&self, _facts: &Facts) -> Option<&'static str> {
+        None
+    }
 
     /// Where a restored file must lie for the agent to resume it. Both paths are relative to
     /// [`Folder::data`].

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use confab_proto::Millis;
+use confab_proto::{Folder, Millis};
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +49,11 @@ pub struct Version {
 }
 
 impl Version {
+    /// Of the source, when it was last read.
+    pub fn size(&self) -> u64 {
+        self.bytes + self.provisional_bytes
+    }
+
     fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
         Ok(Self {
             key: row.get(0)?,
@@ -73,6 +78,18 @@ impl Archive {
     pub fn versions(&self, stream: StreamKey) -> Result<Vec<Version>> {
         let sql = format!("{SELECT} WHERE stream = ? ORDER BY id");
         self.read(|db| db.all(&sql, [stream], Version::from_row))
+    }
+
+    /// The versions of a whole file that another session in `folder` inherits, the newest first.
+    pub fn whole_versions(&self, folder: &Folder, part: &str) -> Result<Vec<Version>> {
+        let sql = format!(
+            "{SELECT} WHERE part = ? AND shape = 'lines' AND EXISTS (
+                SELECT 1 FROM streams JOIN sessions ON sessions.id = session
+                WHERE streams.id = stream AND agent = ? AND dir = ?)
+             ORDER BY superseded, captured_at DESC"
+        );
+        let params = params![part, Named(folder.agent), text(&folder.dir)];
+        self.read(|db| db.all(&sql, params, Version::from_row))
     }
 
     /// The version that the source at `path` continues. That is the one last seen there, or one

@@ -15,7 +15,7 @@ pub use failure::Failure;
 pub use http::base_url;
 pub use pace::backoff;
 use parking_lot::Mutex;
-pub use reading::RemoteFile;
+pub use reading::{Download, RemoteFile};
 use tokio::{runtime::Handle, sync::oneshot};
 
 use crate::{Service, daemon::spawn_background};

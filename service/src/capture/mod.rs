@@ -29,6 +29,8 @@ use confab_archive::SessionKey;
 use confab_proto::hook::Notice;
 pub use file::free_mb;
 pub use live::{LIVE_FOR, LiveSession, LiveSessions};
+pub use reader::Reader;
+pub use roots::is_absent;
 
 use crate::{Service, daemon::spawn_background};
 

@@ -9,9 +9,11 @@ mod doctor;
 mod handoff;
 mod hooks;
 mod lookup;
+mod originals;
 mod retrieval;
 mod save;
 mod sessions;
+mod show;
 mod status;
 
 use std::{pin::Pin, sync::Arc};
@@ -19,7 +21,8 @@ use std::{pin::Pin, sync::Arc};
 use confab_proto::rpc::{
     MAX_MESSAGE_BYTES, accounts_server::AccountsServer, control_server::ControlServer,
     doctor_server::DoctorServer, handoff_server::HandoffServer, hooks_server::HooksServer,
-    retrieval_server::RetrievalServer, sessions_server::SessionsServer,
+    originals_server::OriginalsServer, retrieval_server::RetrievalServer,
+    sessions_server::SessionsServer,
 };
 pub use lookup::summary;
 use tokio::{net::UnixStream, sync::mpsc};
@@ -44,6 +47,7 @@ pub async fn serve(service: Arc<Service>, connections: mpsc::Receiver<UnixStream
         .add_service(DoctorServer::new(rpc.clone()))
         .add_service(HandoffServer::new(rpc.clone()))
         .add_service(RetrievalServer::new(rpc.clone()))
+        .add_service(OriginalsServer::new(rpc.clone()))
         .add_service(SessionsServer::new(rpc.clone()))
         .add_service(AccountsServer::new(rpc))
         .serve_with_incoming(ReceiverStream::new(connections).map(Ok::<_, std::io::Error>));

@@ -1,5 +1,6 @@
 //! One conformance suite that every agent passes from its samples, and each agent's own traps.
 
+mod originals;
 mod samples;
 mod traps;
 
@@ -23,6 +24,16 @@ macro_rules! conformance {
             #[test]
             fn a_live_session_is_captured_once_with_its_subagent() {
                 super::a_live_session_is_captured_once_with_its_subagent(&sample());
+            }
+
+            #[test]
+            fn a_subagent_is_shown_after_a_call_in_every_format() {
+                super::originals::a_subagent_is_shown_after_a_call_in_every_format(&sample());
+            }
+
+            #[test]
+            fn deleted_files_are_restored_backed_up_and_verified() {
+                super::originals::deleted_files_are_restored_backed_up_and_verified(&sample());
             }
 
             #[test]

@@ -1,5 +1,6 @@
 //! The commands. Help, completions and the reference all come from these definitions.
 
+mod backup;
 mod completion;
 mod connect;
 mod doctor;
@@ -13,6 +14,7 @@ mod login;
 mod mcp;
 mod note;
 mod redaction;
+mod restore;
 mod retrieval;
 mod save;
 mod service;
@@ -21,6 +23,7 @@ mod show;
 mod status;
 mod today;
 mod user_hooks;
+mod verify;
 mod version;
 
 use clap::{Parser, Subcommand};
@@ -52,6 +55,12 @@ pub enum Command {
     List(list::List),
     /// Read a session
     Show(show::Show),
+    /// Put a session's original files back, so that its agent can resume it
+    Restore(restore::Restore),
+    /// Write gzip copies of the original transcripts
+    Backup(backup::Backup),
+    /// Compare the agents' files, the archive and the backend
+    Verify(verify::Verify),
 
     /// Add, list, resolve and delete this repository's notes
     Note(note::Note),
@@ -114,6 +123,9 @@ impl Command {
 
             Self::List(command) => command.run(context).await,
             Self::Show(command) => command.run(context).await,
+            Self::Restore(command) => command.run(context).await,
+            Self::Backup(command) => command.run(context).await,
+            Self::Verify(command) => command.run(context).await,
 
             Self::Note(command) => command.run(context).await,
             Self::Handoff(command) => command.run(context).await,

@@ -6,7 +6,7 @@ mod shown;
 
 use std::path::{Path, PathBuf};
 
-use confab_proto::{Folder, hook::is_plain_id};
+use confab_proto::{Folder, Millis, hook::is_plain_id};
 
 use crate::{
     Carry, Content, Entry, EntryKind, Facts, Finding, Format, Item, Source, StreamSpec,
@@ -87,6 +87,16 @@ impl Format for Gemini {
 
     fn resume_command(&self) -> &'static [&'static str] {
         &["gemini", "--resume"]
+    }
+
+    /// Its clean-up goes by the time written in the file, which a faithful copy cannot change.
+    fn resume_caveat(&self, facts: &Facts) -> Option<&'static str> {
+        const DEFAULT_RETENTION: Millis = 30 * 86_400_000;
+        (confab_proto::now() - facts.active_at? > DEFAULT_RETENTION).then_some(
+            "Resume it before you start Gemini CLI there in any other way: every other start \
+             deletes sessions whose last message is over 30 days old, unless \
+             general.sessionRetention in its settings says otherwise.",
+        )
     }
 }
 

@@ -48,6 +48,8 @@ struct Position {
     id: String,
     /// It was taken as abandoned, and is read again should it finish after all.
     is_unfinished: bool,
+    /// When the newest of all the messages read was created.
+    newest_at: Millis,
 }
 
 /// Where one version keeps its messages.
@@ -80,6 +82,7 @@ impl Rows for SessionRows {
             })?;
         }
         if tables.v2 && bytes.len() < max_bytes {
+            self.follow_renumbering(db, &mut cursor.v2)?;
             let is_copy = |message: &Message<'_>| match tables.v1 {
                 true => {
                     db.prepare_cached("SELECT 1 FROM message WHERE id = ?")?.exists([message.id])
@@ -125,7 +128,9 @@ impl SessionRows {
             if id == position.id && (is_unfinished || !position.is_unfinished) {
                 continue;
             }
-            let here = Position { order, id, is_unfinished };
+            let created_at: Millis = row.get(2)?;
+            let newest_at = position.newest_at.max(created_at);
+            let here = Position { order, id, is_unfinished, newest_at };
             let is_over = if is_unfinished {
                 // A later prompt may only be queued behind it.
                 self.has_later(db, table, &here, Some("assistant"))?
@@ -139,7 +144,6 @@ impl SessionRows {
             if !is_over && !is_abandoned(row.get(3)?) {
                 break;
             }
-            let created_at: Millis = row.get(2)?;
             let follows =
                 if matches!(role, "user" | "assistant") { follows.take() } else { follows.clone() };
             let wants_more = take(&Message {
@@ -154,6 +158,20 @@ impl SessionRows {
             if !wants_more {
                 break;
             }
+        }
+        Ok(())
+    }
+
+    /// Version 2's `import` numbers a session's messages anew, without the gaps, so later ones can
+    /// lie before `position`. This moves it back to just before the first of them.
+    fn follow_renumbering(&self, db: &Connection, position: &mut Position) -> Result<()> {
+        let in_place = "SELECT 1 FROM session_message WHERE id = ? AND seq = ?";
+        if !db.prepare_cached(in_place)?.exists(params![position.id, position.order])? {
+            let sql = "SELECT min(seq) FROM session_message
+                       WHERE session_id = ? AND seq <= ? AND time_created > ?";
+            let params = params![self.id, position.order, position.newest_at];
+            let first_unread: Option<i64> = db.query_row(sql, params, |row| row.get(0))?;
+            position.order = first_unread.map_or(position.order, |first| first - 1);
         }
         Ok(())
     }

@@ -223,6 +223,22 @@ fn a_session_that_version_2_copied_goes_on_without_repeats() {
 }
 
 #[test]
+fn a_session_that_an_import_numbered_anew_goes_on_without_gaps_or_repeats() {
+    let mut database = Database::of("v2/opencode.sql");
+    let root = database.catch_up()[0]["info"]["sessionID"].as_str().unwrap().to_owned();
+    let import_and_resume = format!(
+        r#"UPDATE session_message SET seq = -seq;
+        UPDATE session_message SET seq = place FROM (SELECT id AS moved,
+            row_number() OVER (PARTITION BY session_id ORDER BY seq DESC) AS place FROM session_message)
+            WHERE id = moved;
+        INSERT INTO session_message VALUES ('msg_new', '{root}', 'user', 14, 1899000000000, 0, '{{"text":"On"}}');"#
+    );
+    database.db.execute_batch(&import_and_resume).unwrap();
+    let [line] = &database.catch_up()[..] else { panic!("not one new line") };
+    assert_eq!((&line["info"]["id"], line.get("follows")), (&json!("msg_new"), None));
+}
+
+#[test]
 fn a_placeholder_is_no_title() {
     let database = Database::of("v1/opencode.sql");
     database.db.execute_batch("UPDATE session SET title = 'New session - 2027-01-02'").unwrap();

@@ -49,6 +49,14 @@ fn check(theirs: &str, next: usize) {
         backend.wait_lines("begun", &[&theirs, &lines[next..]].concat());
     }
     assert_eq!(backend.requests_to("/download"), 1);
+
+    if theirs.len() != next {
+        assert!(sandbox.ctl(&["--json", "verify"]).ok().contains("renumbered"));
+        let mut state = backend.state();
+        state.sessions[0].files.get_mut("begun.jsonl").unwrap().lines[theirs.len()] = "{}".into();
+        drop(state);
+        assert!(sandbox.ctl(&["--json", "verify"]).stdout.contains("content_differs"));
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::{
 };
 
 const SELECT: &str = "SELECT id, session, name, role, subagent_id, capability, metadata, lines,
-    uploaded_lines, uploaded_chunks, refusal, line_offset FROM streams";
+    uploaded_lines, uploaded_chunks, refusal, line_offset, adopted_lines FROM streams";
 
 #[derive(Clone, Debug)]
 pub struct Stream {
@@ -24,6 +24,8 @@ pub struct Stream {
     pub refusal: Option<String>,
     /// How many more lines than we sent the backend counts, in a copy that another client began.
     pub line_offset: i64,
+    /// With an offset: how many of our lines that client had dealt with.
+    pub adopted_lines: u64,
 }
 
 impl Stream {
@@ -43,12 +45,18 @@ impl Stream {
             uploaded_chunks: row.get(9)?,
             refusal: row.get(10)?,
             line_offset: row.get(11)?,
+            adopted_lines: row.get(12)?,
         })
     }
 
     /// The backend's count of lines once it has this many of ours.
     pub fn backend_count(&self, ours: u64) -> u64 {
         ours.saturating_add_signed(self.line_offset)
+    }
+
+    /// How many of our lines a count of the backend's stands for.
+    pub fn our_count(&self, theirs: u64) -> u64 {
+        theirs.saturating_add_signed(-self.line_offset)
     }
 
     pub fn is_side_file(&self) -> bool {

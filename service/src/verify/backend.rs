@@ -177,7 +177,7 @@ impl Remote<'_> {
         }
         for stream in streams {
             let (name, ours) = (&stream.spec.name, stream.lines);
-            let there = theirs.get(name).map_or(0, |lines| *lines);
+            let there = theirs.get(name).map_or(0, |lines| stream.our_count(*lines));
             if there < ours {
                 let lacks = format!("the backend has {there} of the {ours} lines of {name}");
                 match (&self.held, &self.cause) {
@@ -198,7 +198,8 @@ impl Remote<'_> {
         let streams = archive.streams(session.key)?;
         for (name, there) in theirs.into_iter().filter(|(_, lines)| *lines > 0) {
             let stream = streams.iter().find(|stream| stream.spec.name == name);
-            let ours = stream.map_or(0, |stream| stream.lines);
+            let (there, ours) =
+                stream.map_or((there, 0), |stream| (stream.our_count(there), stream.lines));
             if there > ours {
                 verdict.differs("backend_has_more_lines", format!("the backend has {there} lines of {name} and the archive {ours}; another client or machine has sent some"));
             }
@@ -222,7 +223,18 @@ impl Remote<'_> {
             BufReader::new(Body { service: self.service, download, piece: io::Cursor::default() });
         // How many lines are alike in each way, and the number of the first.
         let (mut tally, mut line) = (BTreeMap::<Likeness, (u64, u64)>::new(), Vec::new());
-        self.service.archive.read_records(stream.key, 0, |number, record| {
+        if stream.line_offset != 0 {
+            let (name, ours) = (&stream.spec.name, stream.adopted_lines);
+            let theirs = stream.backend_count(ours);
+            let cause = "another client sent them, so they are not compared";
+            let said = format!("the backend's first {theirs} lines of {name} stand for {ours}");
+            verdict.note("renumbered", format!("{said}; {cause}"));
+            (0..theirs).try_for_each(|_| body.skip_until(b'\n').map(drop))?;
+        }
+        self.service.archive.read_records(stream.key, stream.adopted_lines, |number, record| {
+            if number >= count {
+                return Ok(false);
+            }
             line.clear();
             // A record that is a whole document has lines of its own.
             for _ in 0..=memchr::memchr_iter(b'\n', record).count() {
@@ -230,7 +242,7 @@ impl Remote<'_> {
             }
             let theirs = line.strip_suffix(b"\n").unwrap_or(&line);
             tally.entry(likeness::of(theirs, record, redactor)).or_insert((0, number + 1)).0 += 1;
-            Ok(number + 1 < count)
+            Ok(true)
         })?;
         for (likeness, (lines, first)) in tally {
             let said = |what| {

@@ -18,7 +18,7 @@ pub use claims::{Checkout, Claims, HeadMove, PullRequest};
 pub use event::Event;
 pub use files::HookFiles;
 pub use notice::{Binding, Notice};
-pub use payload::{Payload, is_plain_id};
+pub use payload::{Payload, is_plain_id, lossy_string};
 pub use permissions::{rewrite_may_approve, rule_files};
 pub use tool::ToolCall;
 

@@ -91,7 +91,7 @@ impl<'a> Payload<'a> {
 
     /// The first of `names` that holds a string which is not empty.
     pub fn text(&self, names: &[&str]) -> Option<String> {
-        let mut texts = names.iter().filter_map(|name| lossy_string(self.fields.get(*name)?));
+        let mut texts = names.iter().filter_map(|name| lossy_string(self.fields.get(*name)?.get()));
         texts.find(|text| !text.is_empty())
     }
 
@@ -105,7 +105,7 @@ impl<'a> Payload<'a> {
 }
 
 /// A JSON string, with U+FFFD for the lone surrogates that would otherwise make it unreadable.
-pub(super) fn lossy_string(json: &RawValue) -> Option<String> {
+pub fn lossy_string(json: &str) -> Option<String> {
     struct Lossy;
     impl Visitor<'_> for Lossy {
         type Value = String;
@@ -115,10 +115,12 @@ pub(super) fn lossy_string(json: &RawValue) -> Option<String> {
         }
 
         fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-            Ok(String::from_utf8_lossy(bytes).into())
+            // The strict form is several times faster, and nearly always enough.
+            Ok(str::from_utf8(bytes)
+                .map_or_else(|_| String::from_utf8_lossy(bytes).into(), String::from))
         }
     }
-    serde_json::Deserializer::from_str(json.get()).deserialize_bytes(Lossy).ok()
+    serde_json::Deserializer::from_str(json).deserialize_bytes(Lossy).ok()
 }
 
 /// Ids end up in file names and URLs.

@@ -58,7 +58,7 @@ impl ToolCall<'_> {
             return self.argument(&names).into_iter().collect();
         }
         let patch = self.argument(&["command", "patchText", "input"]);
-        let patch = patch.or_else(|| lossy_string(self.input?)).unwrap_or_default();
+        let patch = patch.or_else(|| lossy_string(self.input?.get())).unwrap_or_default();
         let file = |line: &str| {
             let path = PATCH_HEADERS.iter().find_map(|header| line.trim().strip_prefix(header));
             path.map(str::to_owned)
@@ -86,7 +86,7 @@ fn text_in(json: &RawValue, depth: u8) -> String {
     };
     let fields =
         |object: Payload| inner(FIELDS.iter().filter_map(|name| object.raw(&[name])).collect());
-    if let Some(text) = lossy_string(json) {
+    if let Some(text) = lossy_string(json.get()) {
         // Cursor sends its result as a string of JSON.
         let wrapped = Payload::parse(&text).filter(|object| object.raw(&["exitCode"]).is_some());
         return wrapped.map(fields).unwrap_or(text);

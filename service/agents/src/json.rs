@@ -5,7 +5,7 @@
 
 use std::{borrow::Cow, fmt, ops::Index};
 
-use confab_proto::Millis;
+use confab_proto::{Millis, hook::lossy_string};
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -59,8 +59,7 @@ impl<'a> Json<'a> {
         if memchr::memchr(b'\\', word.as_bytes()).is_none() {
             return word.into();
         }
-        let decoded = serde_json::Deserializer::from_str(self.0).deserialize_bytes(LossyText);
-        decoded.unwrap_or_default().into()
+        lossy_string(self.0).unwrap_or_default().into()
     }
 
     /// A string that is not empty.
@@ -177,21 +176,6 @@ impl<'a> Visitor<'a> for Fields {
             fields.push((Json(key.get()).word(), Json(value.get())));
         }
         Ok(Object(fields))
-    }
-}
-
-/// serde_json lets a lone surrogate through only when a string is read as bytes.
-struct LossyText;
-
-impl Visitor<'_> for LossyText {
-    type Value = String;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        Ok(decode(bytes).into_owned())
     }
 }
 

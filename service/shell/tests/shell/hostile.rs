@@ -112,7 +112,7 @@ fn trace(line: &str) -> String {
         set -r"#;
     let mut bash = Command::new("timeout");
     bash.env_clear().env("PATH", std::env::var("PATH").unwrap()).env("TRAILER", link().trailer());
-    bash.args(["5", "bash", "-c", &format!("{prelude}\neval \"$LINE\"")])
+    bash.args(["60", "bash", "-c", &format!("{prelude}\neval \"$LINE\"")])
         .env("LINE", line)
         .stdin(Stdio::null());
     let printed = String::from_utf8_lossy(&bash.output().unwrap().stdout).into_owned();

@@ -6,9 +6,9 @@ use confab_proto::{
     Paths,
     rpc::{
         MAX_MESSAGE_BYTES, accounts_client::AccountsClient, control_client::ControlClient,
-        doctor_client::DoctorClient, handoff_client::HandoffClient, hooks_client::HooksClient,
-        originals_client::OriginalsClient, retrieval_client::RetrievalClient,
-        sessions_client::SessionsClient,
+        doctor_client::DoctorClient, handoff_client::HandoffClient, history_client::HistoryClient,
+        hooks_client::HooksClient, originals_client::OriginalsClient,
+        retrieval_client::RetrievalClient, sessions_client::SessionsClient,
     },
 };
 use hyper_util::rt::TokioIo;
@@ -82,6 +82,10 @@ impl Client {
 
     pub fn originals(&self) -> OriginalsClient<Channel> {
         OriginalsClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn history(&self) -> HistoryClient<Channel> {
+        HistoryClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub fn accounts(&self) -> AccountsClient<Channel> {

@@ -37,6 +37,9 @@ pub struct Config {
     /// The most random delay that is added to that time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sync_jitter_ms: Option<u64>,
+    /// Sessions leave the archive after this many days without activity. 0 keeps them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention_days: Option<u32>,
     /// Capture pauses while the archive's disk has less free space than this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_free_disk_mb: Option<u64>,

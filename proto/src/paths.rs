@@ -105,6 +105,10 @@ impl Paths {
         self.state.join("restored")
     }
 
+    pub fn index(&self) -> PathBuf {
+        self.state.join("index.db")
+    }
+
     pub fn exclusions(&self) -> PathBuf {
         self.root.join("exclusions.json")
     }

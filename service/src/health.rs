@@ -25,6 +25,9 @@ pub enum Subject {
     Disk,
     Ingest,
     Watches,
+    Removal,
+    Index,
+    Indexing(SessionKey),
     Upload(SessionKey),
     File(PathBuf),
 }

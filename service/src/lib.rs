@@ -1,8 +1,9 @@
 //! The per-user Confab service.
 //!
 //! [`capture`] copies the agents' files into the archive. [`upload`] reads the archive, redacts
-//! and sends to a [`backend`] where [`policy`] allows. [`rpc`] answers hooks and `confabctl`.
-//! Each stage has its own threads, so that bulk work never delays a hook's answer.
+//! and sends to a [`backend`] where [`policy`] allows. [`index`] reads it too, for search and
+//! statistics. [`rpc`] answers hooks and `confabctl`. Each stage has its own threads, so that bulk
+//! work never delays a hook's answer.
 
 mod audience;
 mod backend;
@@ -12,6 +13,7 @@ mod daemon;
 mod git;
 mod handoff;
 mod health;
+mod index;
 mod ingest;
 mod links;
 mod originals;
@@ -39,6 +41,7 @@ struct Service {
     backends: backend::Backends,
     capture: capture::Capture,
     uploads: upload::Uploads,
+    indexing: index::Indexing,
     links: links::Links,
     handoffs: handoff::Handoffs,
     /// Notified when the metadata-only destination may have something to send.

@@ -13,6 +13,7 @@ mod contract;
 mod doctor;
 mod exclude;
 mod handoff;
+mod history;
 mod ingest;
 mod links;
 mod long_runs;

@@ -6,6 +6,7 @@ mod output;
 mod caller;
 mod commands;
 mod context;
+mod filters;
 mod installation;
 mod output_dir;
 mod pager;

@@ -46,6 +46,20 @@ pub enum EntryKind {
     Event,
 }
 
+impl EntryKind {
+    /// What replies and `--json` call it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Prompt => "prompt",
+            Self::Reply => "reply",
+            Self::Thinking => "thinking",
+            Self::ToolCall { .. } => "tool_call",
+            Self::ToolResult { .. } => "tool_result",
+            Self::Event => "event",
+        }
+    }
+}
+
 /// The tokens of one model call, meaning the same for every agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Usage {

@@ -101,9 +101,9 @@ impl RowExt for Row<'_> {
     }
 }
 
-pub(crate) type FromRow<T> = fn(&Row<'_>) -> rusqlite::Result<T>;
+pub type FromRow<T> = fn(&Row<'_>) -> rusqlite::Result<T>;
 
-pub(crate) trait Sql {
+pub trait Sql {
     /// Returns how many rows changed.
     fn run(&self, sql: &str, params: impl Params) -> Result<usize>;
     fn first<T>(&self, sql: &str, params: impl Params, read: FromRow<T>) -> Result<Option<T>>;

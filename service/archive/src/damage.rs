@@ -42,7 +42,7 @@ fn suspect_marker(path: &Path) -> PathBuf {
     path.with_extension("suspect")
 }
 
-pub(crate) fn is_damage(error: &anyhow::Error) -> bool {
+pub fn is_damage(error: &anyhow::Error) -> bool {
     let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
     matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }

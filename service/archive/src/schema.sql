@@ -1,5 +1,15 @@
 -- Times are milliseconds since the Unix epoch. Hashes are XXH3, stored as signed integers.
 
+CREATE TABLE state (
+    identity INTEGER NOT NULL,
+    -- Whether the file may still hold bytes of a session that was removed.
+    has_remains INTEGER NOT NULL
+) STRICT;
+INSERT INTO state VALUES (random(), FALSE);
+
+-- Sessions never to capture again, each as a hash of its agent, folder and id.
+CREATE TABLE forgotten (hash INTEGER PRIMARY KEY) STRICT;
+
 -- Agent folders that hooks have reported, besides those in the config.
 CREATE TABLE folders (
     agent TEXT NOT NULL,
@@ -22,11 +32,14 @@ CREATE TABLE sessions (
     project TEXT,
     branch TEXT,
     model TEXT,
+    -- When the retention limit took its streams.
+    expired_at INTEGER,
     title TEXT,
     title_is_chosen INTEGER NOT NULL DEFAULT 0,
     first_prompt TEXT,
     UNIQUE (external_id, agent, dir)
 ) STRICT;
+CREATE INDEX sessions_expired ON sessions (active_at) WHERE expired_at IS NOT NULL;
 CREATE INDEX sessions_by_activity ON sessions (active_at);
 CREATE INDEX sessions_by_project ON sessions (project, active_at);
 

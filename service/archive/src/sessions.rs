@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::ensure;
 use confab_agents::{Facts, Title, TitleRank};
 use confab_proto::{Agent, Folder, Millis, Repository};
 use rusqlite::{Connection, Row, named_params, params};
 
 use crate::{
     Archive, Result, SessionKey,
-    columns::{Named, RowExt, Sql, text},
+    columns::{FromRow, Named, RowExt, Sql, text},
+    removal,
 };
 
 /// More than any reader shows, so that a secret is cut only far beyond what is shown.
@@ -38,8 +40,21 @@ pub struct SessionFilter {
     pub agent: Option<Agent>,
     /// The agent folder.
     pub dir: Option<PathBuf>,
+    /// An absolute path, which takes in the projects below it, or else a project folder's name.
+    pub project: Option<String>,
+    pub branch: Option<String>,
     pub active_since: Option<Millis>,
+    pub started_before: Option<Millis>,
     pub limit: Option<u32>,
+}
+
+/// What sessions are grouped by.
+pub struct Brief {
+    pub key: SessionKey,
+    pub agent: Agent,
+    /// Empty if it is not known.
+    pub project: String,
+    pub active_at: Option<Millis>,
 }
 
 impl Session {
@@ -71,6 +86,7 @@ impl Archive {
     /// Finds or creates a session, and takes in `facts`.
     pub fn ensure_session(&self, folder: &Folder, id: &str, facts: Facts) -> Result<SessionKey> {
         self.write(|db| {
+            ensure!(!removal::is_forgotten(db, folder, id)?, "the session was forgotten");
             let key = match find(db, folder, id)? {
                 Some(key) => key,
                 None => db.one(
@@ -117,27 +133,65 @@ impl Archive {
         self.select(filter, "id IN (SELECT session FROM uploads WHERE remote_id = :prefix)", id)
     }
 
+    /// The most recently active first, whatever the limit, and with those that have no lines.
+    pub fn session_keys(&self, filter: &SessionFilter) -> Result<Vec<SessionKey>> {
+        let filter = SessionFilter { limit: None, ..filter.clone() };
+        self.select_as("SELECT id FROM sessions WHERE (TRUE OR :prefix)", &filter, "", |row| {
+            row.get(0)
+        })
+    }
+
+    pub fn briefs(&self, filter: &SessionFilter) -> Result<Vec<Brief>> {
+        let query = format!(
+            "SELECT id, agent, coalesce(project, ''), active_at FROM sessions
+             WHERE (TRUE OR :prefix) AND {IS_CAPTURED}"
+        );
+        self.select_as(&query, filter, "", |row| {
+            let (key, Named(agent), project, active_at) = row.try_into()?;
+            Ok(Brief { key, agent, project, active_at })
+        })
+    }
+
     fn select(
         &self,
         filter: &SessionFilter,
         condition: &str,
         prefix: &str,
     ) -> Result<Vec<Session>> {
+        let query = format!("{SELECT} WHERE ({condition}) AND {IS_CAPTURED}");
+        self.select_as(&query, filter, prefix, Session::from_row)
+    }
+
+    fn select_as<T>(
+        &self,
+        query: &str,
+        filter: &SessionFilter,
+        prefix: &str,
+        read: FromRow<T>,
+    ) -> Result<Vec<T>> {
         let sql = format!(
-            "{SELECT} WHERE ({condition}) AND {IS_CAPTURED}
+            "{query}
                AND (:agent IS NULL OR agent = :agent)
                AND (:dir IS NULL OR dir = :dir)
+               AND (:project IS NULL OR iif(:project LIKE '/%',
+                   instr(project || '/', rtrim(:project, '/') || '/') = 1,
+                   substr(project, -length(:project) - 1) = '/' || :project))
+               AND (:branch IS NULL OR branch = :branch)
                AND (:since IS NULL OR active_at >= :since)
+               AND (:before IS NULL OR coalesce(started_at, active_at) < :before)
              ORDER BY active_at DESC, id DESC LIMIT :limit"
         );
         let params = named_params! {
             ":prefix": prefix,
             ":agent": filter.agent.map(Named),
             ":dir": filter.dir.as_deref().map(text),
+            ":project": filter.project,
+            ":branch": filter.branch,
             ":since": filter.active_since,
+            ":before": filter.started_before,
             ":limit": filter.limit.map_or(-1, i64::from),
         };
-        self.read(|db| db.all(&sql, params, Session::from_row))
+        self.read(|db| db.all(&sql, params, read))
     }
 
     /// Every folder and repository that the session has worked in.

@@ -18,6 +18,7 @@ use confab_proto::Millis;
 use super::{
     queue::Task,
     reader::Rewritten,
+    removal,
     roots::{Root, is_absent},
     source::{Pass, Progress, QUIET_AFTER},
 };
@@ -43,7 +44,9 @@ pub enum Outcome {
 }
 
 pub struct Files<'a> {
-    service: &'a Service,
+    pub(super) service: &'a Service,
+    /// An expired session has gone on, so files that were passed over must be looked at again.
+    pub has_revived: bool,
     /// The stamp with which each file was last handled, by the hash of its path. Likewise for
     /// each session in a file that describes many.
     seen: HashMap<Hash, Hash>,
@@ -54,7 +57,7 @@ impl<'a> Files<'a> {
         let mut seen = HashMap::new();
         // Without them every file is compared, which is slower and as right.
         service.archive.for_each_stamp(|path, stamp| seen.extend([(path_key(path), stamp)])).ok();
-        Self { service, seen }
+        Self { service, seen, has_revived: false }
     }
 
     pub fn has_changed(&self, root: &Root, path: &Path, metadata: &Metadata) -> bool {
@@ -115,17 +118,27 @@ impl<'a> Files<'a> {
 
         let mut pass =
             Pass { service: self.service, format, thorough: *thorough, budget: SLICE_BYTES };
+        let modified_at = metadata.modified().ok().map(confab_proto::millis);
         let mut is_settled = true;
         for finding in format.inspect(&root.folder, path)? {
             let summary = summarise(path, &finding);
             if summary.is_some_and(|(key, stamp)| self.seen.get(&key) == Some(&stamp)) {
                 continue;
             }
+            let changed_at = removal::changed_at(&finding, modified_at);
+            if !self.admits(&root.folder, &finding.session_id, changed_at)? {
+                self.seen.extend(summary);
+                continue;
+            }
+            let has_title = finding.facts.title.is_some();
             let session = self.service.archive.ensure_session(
                 &root.folder,
                 &finding.session_id,
                 finding.facts,
             )?;
+            if has_title {
+                self.service.indexing.nudge(session);
+            }
             for source in finding
                 .sources
                 .iter()
@@ -143,7 +156,7 @@ impl<'a> Files<'a> {
             return Ok(Outcome::Later(QUIET_AFTER));
         }
         self.seen.insert(path_key(path), stamp);
-        Ok(Outcome::Done { modified_at: metadata.modified().ok().map(confab_proto::millis) })
+        Ok(Outcome::Done { modified_at })
     }
 
     fn disk_has_room(&self) -> bool {

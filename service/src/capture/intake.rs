@@ -25,7 +25,10 @@ impl Worker<'_> {
 
     /// A notice stays in the spool until the archive has what it says. Taking it twice is harmless.
     pub(super) fn take_notice(&mut self, notice: &Notice, spooled: Option<PathBuf>) {
-        let key = match self.store(notice) {
+        let admitted = self.files.admits(&notice.folder, &notice.session_id, Some(notice.at));
+        let key = match admitted
+            .and_then(|is_admitted| is_admitted.then(|| self.store(notice)).transpose())
+        {
             Ok(key) => key,
             Err(error) => {
                 return tracing::debug!("cannot store a {} event: {error:#}", notice.event);
@@ -34,6 +37,7 @@ impl Worker<'_> {
         if let Some(file) = spooled {
             fs::remove_file(file).ok();
         }
+        let Some(key) = key else { return };
         let places = self.places_of(key, notice.transcript_path.as_deref());
         self.service.capture.live.touch(key, notice, places.clone());
         // At once, so that the end of a turn is in the archive before the uploader looks.

@@ -52,6 +52,10 @@ impl LiveSessions {
         sessions.insert(key, session);
     }
 
+    pub(super) fn remove(&self, key: SessionKey) {
+        self.0.lock().remove(&key);
+    }
+
     pub fn current(&self) -> HashMap<SessionKey, LiveSession> {
         let now = confab_proto::now();
         let mut sessions = self.0.lock();

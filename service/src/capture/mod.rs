@@ -9,6 +9,7 @@ mod intake;
 mod live;
 mod queue;
 mod reader;
+mod removal;
 mod roots;
 mod skim;
 mod source;
@@ -25,7 +26,7 @@ use std::{
     thread::JoinHandle,
 };
 
-use confab_archive::SessionKey;
+use confab_archive::{Session, SessionKey};
 use confab_proto::hook::Notice;
 pub use file::free_mb;
 pub use live::{LIVE_FOR, LiveSession, LiveSessions};
@@ -46,6 +47,7 @@ pub enum Hint {
     Hook(Box<Notice>, Option<PathBuf>),
     FilesChanged,
     CatchUp(Scope, queue::Waiter),
+    Forget(Box<Session>, Sender<anyhow::Result<()>>),
     Stop,
 }
 
@@ -65,6 +67,11 @@ pub struct CatchUp(tokio::sync::mpsc::Receiver<()>);
 impl CatchUp {
     pub async fn finished(&mut self) {
         self.0.recv().await;
+    }
+
+    /// For a thread that may block.
+    pub fn wait(mut self) {
+        self.0.blocking_recv();
     }
 
     pub fn files_left(&self) -> u64 {
@@ -90,6 +97,13 @@ impl Capture {
 
     pub fn files_left(&self) -> u64 {
         self.files_left.load(Ordering::Relaxed)
+    }
+
+    /// Blocks until the archive's file holds nothing of the session.
+    pub fn forget(&self, session: Session) -> anyhow::Result<()> {
+        let (reply, outcome) = mpsc::channel();
+        self.send(Hint::Forget(Box::new(session), reply));
+        outcome.recv().unwrap_or_else(|_| Err(anyhow::anyhow!("confabd is stopping; try again")))
     }
 
     pub fn stop(&self) {

@@ -218,6 +218,7 @@ impl Pass<'_> {
         archive.add_workplaces(target.session, working_folders(bytes))?;
         let is_uploading = policy::session_goes_on(self.service, target.session)?;
         archive.append(&mut target.version, batch)?;
+        self.service.indexing.nudge(target.session);
         self.budget = self.budget.saturating_sub(bytes.len());
         if is_uploading {
             uploads.nudge(target.session, Nudge::Grew);

@@ -41,7 +41,8 @@ pub struct Worker<'a> {
     pub(super) roots: Vec<Arc<Root>>,
     pub(super) links: crate::links::Recorder,
     settings: Arc<Settings>,
-    files: Files<'a>,
+    pub(super) files: Files<'a>,
+    pub(super) is_retention_due: bool,
     queue: Queue,
     watches: Watches,
     recent: VecDeque<(Arc<Root>, PathBuf, confab_proto::Millis)>,
@@ -60,6 +61,7 @@ impl<'a> Worker<'a> {
             links: Default::default(),
             settings: service.settings.current(),
             files: Files::new(service),
+            is_retention_due: false,
             queue: Queue::default(),
             watches: Watches::new(service.capture.hints.clone()),
             recent: VecDeque::new(),
@@ -80,6 +82,11 @@ impl<'a> Worker<'a> {
                 self.next_poll = now + POLL_EVERY;
                 self.poll();
             }
+            if self.queue.len() == 0
+                && (std::mem::take(&mut self.is_retention_due) || self.files.has_revived)
+            {
+                self.apply_retention();
+            }
             let worked = self.queue.pop().map(|task| self.work_on(task)).is_some();
             self.service.capture.files_left.store(self.queue.len() as u64, Ordering::Relaxed);
 
@@ -96,6 +103,7 @@ impl<'a> Worker<'a> {
                         self.events_due.get_or_insert(Instant::now() + GATHER_EVENTS_FOR);
                     }
                     Hint::CatchUp(scope, waiter) => self.catch_up(scope, &waiter),
+                    Hint::Forget(session, reply) => drop(reply.send(self.forget(&session))),
                     Hint::Stop => return,
                 }
             }
@@ -170,6 +178,8 @@ impl<'a> Worker<'a> {
             !Arc::ptr_eq(&settings, &std::mem::replace(&mut self.settings, settings.clone()));
         if settings_changed {
             self.service.uploads.resume_all();
+            self.service.indexing.wake();
+            self.is_retention_due = true;
         }
         self.drain_spool();
         let watchable = self.watches.failure().is_none();
@@ -237,6 +247,7 @@ impl<'a> Worker<'a> {
             changed.map(|(_, path, root, ..)| Task::new(root, path, Lane::History)).collect();
         self.enqueue(tasks, waiter);
 
+        self.is_retention_due = true;
         self.next_scan = Instant::now() + self.report_watches();
     }
 

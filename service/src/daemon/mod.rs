@@ -12,7 +12,7 @@ use confab_archive::Archive;
 use confab_proto::{Paths, VERSION, private};
 use instance::Instance;
 use listener::Listener;
-pub use process::spawn_background;
+pub use process::{release_free_memory, spawn_background, take_lowest_priority};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
@@ -78,6 +78,7 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
         backends: Backends::new(network.handle()),
         capture,
         uploads,
+        indexing: Default::default(),
         links: Default::default(),
         handoffs: Default::default(),
         ingest_queued: tokio::sync::Notify::new(),
@@ -91,6 +92,7 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let capturing = crate::capture::start(service.clone(), hints)?;
+    let indexing = crate::index::start(service.clone())?;
     network.handle().spawn(crate::upload::dispatch(service.clone(), nudges));
     crate::upgrade::start(&service)?;
     network.handle().spawn(crate::ingest::send_queued(service.clone()));
@@ -99,7 +101,9 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
     let served = runtime.block_on(serve(&service, &instance));
 
     service.capture.stop();
+    service.indexing.stop();
     capturing.join().ok();
+    indexing.join().ok();
     network.stop();
     runtime.shutdown_timeout(LAST_REPLIES);
     tracing::info!("confabd stopped");

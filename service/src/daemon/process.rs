@@ -35,7 +35,7 @@ pub fn spawn_background(
     work: impl FnOnce() + Send + 'static,
 ) -> io::Result<JoinHandle<()>> {
     std::thread::Builder::new().name(name.into()).spawn(|| {
-        lower_priority();
+        lower_priority(false);
         // A service that answers with one of its stages dead would lose lines in silence.
         if catch_unwind(AssertUnwindSafe(work)).is_err() {
             std::process::exit(1);
@@ -43,15 +43,33 @@ pub fn spawn_background(
     })
 }
 
+/// glibc keeps what bulk work has freed, in a heap for each thread, until it is asked.
+#[cfg_attr(target_env = "gnu", expect(unsafe_code))]
+pub fn release_free_memory() {
+    // SAFETY: it takes a plain value, and any thread may call it.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+/// Has this thread yield even to the other background threads.
+pub fn take_lowest_priority() {
+    lower_priority(true);
+}
+
 /// Linux derives a thread's I/O priority from its niceness.
 #[cfg(target_os = "linux")]
-fn lower_priority() {
-    rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).ok();
+fn lower_priority(to_lowest: bool) {
+    let niceness = if to_lowest { 19 } else { 10 };
+    rustix::process::setpriority_process(Some(rustix::thread::gettid()), niceness).ok();
 }
 
 #[cfg(target_os = "macos")]
 #[expect(unsafe_code)]
-fn lower_priority() {
+fn lower_priority(to_lowest: bool) {
+    use libc::qos_class_t::{QOS_CLASS_BACKGROUND, QOS_CLASS_UTILITY};
+    let class = if to_lowest { QOS_CLASS_BACKGROUND } else { QOS_CLASS_UTILITY };
     // SAFETY: it takes plain values and affects only the calling thread.
-    unsafe { libc::pthread_set_qos_class_self_np(libc::qos_class_t::QOS_CLASS_UTILITY, 0) };
+    unsafe { libc::pthread_set_qos_class_self_np(class, 0) };
 }

@@ -121,6 +121,15 @@ fn place_in_folder(session: &Session, version: &Version) -> anyhow::Result<PathB
     Ok(confab_agents::format(session.folder.agent).restore_path(relative))
 }
 
+/// Deletes the files that `restore` left in our own folder for an agent to import.
+pub fn discard_imports(paths: &confab_proto::Paths, session_id: &str) -> anyhow::Result<()> {
+    let Ok(dir) = below(&paths.restored(), session_id) else { return Ok(()) };
+    match std::fs::remove_dir_all(&dir) {
+        Err(error) if is_absent(&error) => Ok(()),
+        removed => removed.with_context(|| format!("cannot delete {}", dir.display())),
+    }
+}
+
 /// `relative` under `folder`. Ids and names come from files that anything could have written.
 fn below(folder: &Path, relative: impl AsRef<Path>) -> anyhow::Result<PathBuf> {
     let relative = relative.as_ref();

@@ -11,11 +11,15 @@ use crate::{Service, capture::Scope, text};
 const CANDIDATES_SHOWN: usize = 5;
 
 pub fn filter(filter: Option<rpc::SessionFilter>) -> anyhow::Result<SessionFilter> {
-    let rpc::SessionFilter { agent, dir, active_since, limit } = filter.unwrap_or_default();
+    let rpc::SessionFilter { agent, dir, project, branch, active_since, started_before, limit } =
+        filter.unwrap_or_default();
     Ok(SessionFilter {
         agent: agent.map(|name| name.parse()).transpose()?,
         dir: dir.map(Into::into),
+        project,
+        branch,
         active_since,
+        started_before,
         limit,
     })
 }

@@ -7,6 +7,7 @@ mod accounts;
 mod control;
 mod doctor;
 mod handoff;
+mod history;
 mod hooks;
 mod lookup;
 mod originals;
@@ -20,9 +21,9 @@ use std::{pin::Pin, sync::Arc};
 
 use confab_proto::rpc::{
     MAX_MESSAGE_BYTES, accounts_server::AccountsServer, control_server::ControlServer,
-    doctor_server::DoctorServer, handoff_server::HandoffServer, hooks_server::HooksServer,
-    originals_server::OriginalsServer, retrieval_server::RetrievalServer,
-    sessions_server::SessionsServer,
+    doctor_server::DoctorServer, handoff_server::HandoffServer, history_server::HistoryServer,
+    hooks_server::HooksServer, originals_server::OriginalsServer,
+    retrieval_server::RetrievalServer, sessions_server::SessionsServer,
 };
 pub use lookup::summary;
 use tokio::{net::UnixStream, sync::mpsc};
@@ -48,6 +49,7 @@ pub async fn serve(service: Arc<Service>, connections: mpsc::Receiver<UnixStream
         .add_service(HandoffServer::new(rpc.clone()))
         .add_service(RetrievalServer::new(rpc.clone()))
         .add_service(OriginalsServer::new(rpc.clone()))
+        .add_service(HistoryServer::new(rpc.clone()))
         .add_service(SessionsServer::new(rpc.clone()))
         .add_service(AccountsServer::new(rpc))
         .serve_with_incoming(ReceiverStream::new(connections).map(Ok::<_, std::io::Error>));

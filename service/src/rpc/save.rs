@@ -27,6 +27,7 @@ impl Rpc {
         request: SaveRequest,
         sink: &Sink<SaveResult>,
     ) -> anyhow::Result<()> {
+        let _priority = self.0.indexing.take_priority();
         let filter = lookup::filter(request.filter)?;
         let mode = match (request.dry_run, request.ids.is_empty()) {
             (true, _) => Mode::Preview,

@@ -40,15 +40,11 @@ pub fn send(service: &Service, session: &Session, sink: &Sink<ShowReply>) -> any
 }
 
 fn entry(Step { entry, depth }: Step) -> Entry {
-    let (kind, tool, call_id, failed) = match entry.kind {
-        EntryKind::Prompt => ("prompt", None, None, false),
-        EntryKind::Reply => ("reply", None, None, false),
-        EntryKind::Thinking => ("thinking", None, None, false),
-        EntryKind::ToolCall { call_id, name } => ("tool_call", Some(name), Some(call_id), false),
-        EntryKind::ToolResult { call_id, failed, .. } => {
-            ("tool_result", None, Some(call_id), failed)
-        }
-        EntryKind::Event => ("event", None, None, false),
+    let kind = entry.kind.name();
+    let (tool, call_id, failed) = match entry.kind {
+        EntryKind::ToolCall { call_id, name } => (Some(name), Some(call_id), false),
+        EntryKind::ToolResult { call_id, failed, .. } => (None, Some(call_id), failed),
+        _ => (None, None, false),
     };
     let mut text = entry.text;
     let left_out = text.drain(text.floor_char_boundary(MAX_TEXT_BYTES)..).as_str().len();

@@ -1,7 +1,7 @@
 //! One conformance suite that every agent passes from its samples, and each agent's own traps.
 
 mod originals;
-mod samples;
+pub mod samples;
 mod traps;
 
 use std::fs;

@@ -5,6 +5,7 @@ mod completion;
 mod connect;
 mod doctor;
 mod exclude;
+mod forget;
 mod handoff;
 mod hook;
 mod hooks;
@@ -17,9 +18,11 @@ mod redaction;
 mod restore;
 mod retrieval;
 mod save;
+mod search;
 mod service;
 mod setup;
 mod show;
+mod stats;
 mod status;
 mod today;
 mod user_hooks;
@@ -53,6 +56,12 @@ pub enum Command {
 
     /// List the archived sessions, newest first
     List(list::List),
+    /// Find sessions by what was said, run or printed in them
+    Search(search::Search),
+    /// Count sessions and tokens by day, agent, model and project
+    Stats(stats::Stats),
+    /// Remove a session from the archive and the index, for good
+    Forget(forget::Forget),
     /// Read a session
     Show(show::Show),
     /// Put a session's original files back, so that its agent can resume it
@@ -122,6 +131,9 @@ impl Command {
             Self::Doctor(command) => command.run(context).await,
 
             Self::List(command) => command.run(context).await,
+            Self::Search(command) => command.run(context).await,
+            Self::Stats(command) => command.run(context).await,
+            Self::Forget(command) => command.run(context).await,
             Self::Show(command) => command.run(context).await,
             Self::Restore(command) => command.run(context).await,
             Self::Backup(command) => command.run(context).await,

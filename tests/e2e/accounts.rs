@@ -205,6 +205,7 @@ fn a_missing_binding_is_an_error_with_the_setup_command() {
 #[test]
 fn the_go_clients_hook_commands_do_what_the_shim_does() {
     let (sandbox, backend) = Sandbox::with_backend();
+    assert!(sandbox.ctl(&["hook"]).ok().contains("Usage"));
     for (id, start, end) in [
         ("hook", ["hook", "session-start"], ["hook", "session-end"]),
         ("sync", ["sync", "start"], ["sync", "stop"]),

@@ -6,6 +6,7 @@ use confab_proto::{Agent, hook::Event};
 use crate::selection::agent_parser;
 
 #[derive(Args)]
+#[command(arg_required_else_help = true)]
 pub struct Hook {
     /// Such as session-start
     #[arg(value_parser = |name: &str| name.parse::<Event>().map_err(|error| error.to_string()))]

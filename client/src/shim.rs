@@ -89,8 +89,18 @@ fn ask_service(
         environment: environment.0.clone(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+    let answered = |answer: Answer| {
+        if event == Event::SessionStart
+            && answer.context.is_some()
+            && let Some(id) =
+                Payload::parse(&Payload::decode(payload)).and_then(|it| it.session_id())
+        {
+            missed::take(paths, agent, &id);
+        }
+        Some(answer)
+    };
     let failure = match runtime.block_on(deliver(paths, request(), deadline)) {
-        Ok(answer) => return Some(answer),
+        Ok(answer) => return answered(answer),
         Err(failure) => failure,
     };
 
@@ -114,10 +124,10 @@ fn ask_service(
     while is_starting && Instant::now() < soon {
         std::thread::sleep(Duration::from_millis(1));
         if let Ok(answer) = runtime.block_on(deliver(paths, request(), soon)) {
-            return Some(answer);
+            return answered(answer);
         }
     }
-    missed::mark(paths, &start).ok();
+    missed::mark(paths, agent, &start.session_id).ok();
     None
 }
 

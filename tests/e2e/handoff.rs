@@ -189,6 +189,18 @@ fn a_start_that_got_no_answer_is_made_up_for_at_the_next_hook_that_can() {
 }
 
 #[test]
+fn a_start_that_fires_twice_and_misses_once_still_injects_once() {
+    let (sandbox, _shop) = shop_with_a_decision();
+    let session = Session::new(&sandbox, "a");
+    let service = sandbox.signal_service(Signal::STOP).unwrap();
+    session.hook("session-start");
+    kill_process(service, Signal::CONT).unwrap();
+    sandbox.ctl(&["service", "status"]).ok();
+    let answers = ["session-start", "user-prompt-submit"].map(|event| session.hook(event));
+    assert_eq!(answers.concat().matches("cents").count(), 1, "{answers:?}");
+}
+
+#[test]
 fn the_handoff_can_be_switched_off() {
     let (sandbox, shop) = shop_with_a_decision();
     sandbox.ctl(&["handoff", "--off"]).ok();

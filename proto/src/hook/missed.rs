@@ -1,27 +1,27 @@
 //! Marks the sessions whose start got no answer, so that a later hook can bring their handoff.
 //!
-//! The shim leaves the mark, because only it knows whether an answer came in time.
+//! At a start the shim leaves or removes the mark, because only it knows whether the answer came in
+//! time.
 
 use std::{fs, io, path::PathBuf, time::Duration};
 
-use super::Notice;
-use crate::{Paths, private};
+use crate::{Agent, Paths, private};
 
 /// A mark outlives a session that was killed before its next hook.
 const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
 
-fn path(paths: &Paths, notice: &Notice) -> PathBuf {
-    paths.missed_starts().join(format!("{}-{}", notice.folder.agent, notice.session_id))
+fn path(paths: &Paths, agent: Agent, session_id: &str) -> PathBuf {
+    paths.missed_starts().join(format!("{agent}-{session_id}"))
 }
 
-pub fn mark(paths: &Paths, notice: &Notice) -> io::Result<()> {
+pub fn mark(paths: &Paths, agent: Agent, session_id: &str) -> io::Result<()> {
     private::create_dir(&paths.missed_starts())?;
-    fs::File::create(path(paths, notice)).map(drop)
+    fs::File::create(path(paths, agent, session_id)).map(drop)
 }
 
 /// Removes the session's mark, and returns whether it had one.
-pub fn take(paths: &Paths, notice: &Notice) -> bool {
-    fs::remove_file(path(paths, notice)).is_ok()
+pub fn take(paths: &Paths, agent: Agent, session_id: &str) -> bool {
+    fs::remove_file(path(paths, agent, session_id)).is_ok()
 }
 
 pub fn remove_old(paths: &Paths) {

@@ -45,26 +45,26 @@ impl Handoffs {
         }
         let name = (notice.folder.clone(), notice.session_id.clone());
         let sessions = &service.handoffs.0;
+        let take_mark = || missed::take(&service.paths, notice.folder.agent, &notice.session_id);
         match notice.event {
             Event::SessionStart => {
                 let source = payload.text(&["source"]).unwrap_or_default();
                 let is_repeat = sessions.lock().get(&name).is_some_and(|given| {
                     given.source.as_ref() == Some(&source) && notice.at - given.at < REPEAT_WITHIN
                 });
-                let is_owed = missed::take(&service.paths, notice) || !is_repeat;
-                is_owed.then(|| give(service, notice, name, source))?
+                (!is_repeat).then(|| give(service, notice, name, source))?
             }
             Event::Stop => {
                 sessions.lock().get_mut(&name)?.source = None;
                 None
             }
             Event::SessionEnd => {
-                missed::take(&service.paths, notice);
+                take_mark();
                 sessions.lock().remove(&name);
                 None
             }
             event if !carries_context(notice.folder.agent, event) => None,
-            _ if missed::take(&service.paths, notice) => give(service, notice, name, String::new()),
+            _ if take_mark() => give(service, notice, name, String::new()),
             _ => {
                 let note = sessions.lock().get_mut(&name).and_then(|given| {
                     std::mem::take(&mut given.is_server_note_owed)

@@ -27,6 +27,8 @@ use crate::{
 pub struct Audience {
     /// The working folder, with symlinks resolved.
     pub dir: PathBuf,
+    /// The top of the checkout around it, and of the main one. Outside a repository, `dir` again.
+    pub worktree: PathBuf,
     pub project: PathBuf,
     pub redactor: Arc<Redactor>,
     settings: Arc<Settings>,
@@ -69,13 +71,19 @@ impl Audience {
         reader: Option<Reader>,
     ) -> anyhow::Result<Self> {
         let dir = service.paths.resolve(dir);
-        let project = Repository::project_of(&dir);
+        let (worktree, project) = Repository::around(&dir)
+            .map_or_else(|| (dir.clone(), dir.clone()), |around| (around.worktree, around.root));
         let redactor = settings.redactor.clone()?;
         if reader.is_some() {
-            policy::check_places(&settings, [&dir, &project])
-                .context("agents are told nothing here")?;
+            settings.exclusions.as_ref().map_err(Clone::clone)?;
         }
-        Ok(Self { dir, project, redactor, settings, reader })
+        let audience = Self { dir, worktree, project, redactor, settings, reader };
+        // It does not say how to lift that, which is for the user to do.
+        ensure!(
+            audience.may_read_path(&audience.dir),
+            "this folder is excluded from Confab, so agents are told nothing here"
+        );
+        Ok(audience)
     }
 
     /// The asking agent's folder and session, as far as they are known.
@@ -91,6 +99,7 @@ impl Audience {
     pub fn origin(&self) -> NoteOrigin {
         NoteOrigin {
             dir: self.dir.clone(),
+            main_dir: self.in_main_checkout(&self.dir),
             author: self.folder().map(|folder| (folder.agent, folder.dir.clone())),
             backend_url: self.reader.as_ref().and_then(|reader| reader.backend_url.clone()),
             session: self.session(),
@@ -98,7 +107,13 @@ impl Audience {
     }
 
     pub fn may_read_path(&self, path: &Path) -> bool {
-        self.reader.is_none() || policy::check_places(&self.settings, [path]).is_ok()
+        self.reader.is_none()
+            || policy::check_places(&self.settings, [path, &self.in_main_checkout(path)]).is_ok()
+    }
+
+    fn in_main_checkout(&self, path: &Path) -> PathBuf {
+        let inside = path.strip_prefix(&self.worktree);
+        inside.map_or_else(|_| path.into(), |inside| self.project.iter().chain(inside).collect())
     }
 
     pub fn notes(&self, service: &Service, filter: NoteFilter) -> anyhow::Result<Vec<Note>> {
@@ -108,7 +123,7 @@ impl Audience {
     /// A note is written to be passed on, so it need not be on the backend already.
     pub fn may_read_note(&self, service: &Service, note: &Note) -> bool {
         let Some(reader) = &self.reader else { return true };
-        let NoteOrigin { dir, author, backend_url, session } = &note.origin;
+        let NoteOrigin { dir, main_dir, author, backend_url, session } = &note.origin;
         let shares_binding = match (backend_url, author) {
             (Some(url), _) => self.shares_binding(reader, Some(url)),
             (None, Some((agent, dir))) => {
@@ -118,7 +133,7 @@ impl Audience {
             (None, None) => true,
         };
         shares_binding
-            && self.may_read_path(dir)
+            && policy::check_places(&self.settings, [dir, main_dir]).is_ok()
             && session.is_none_or(|session| self.is_included(service, session))
     }
 

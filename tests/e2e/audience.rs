@@ -161,6 +161,20 @@ fn codex_is_placed_by_its_session_since_its_server_gets_no_variables() {
 }
 
 #[test]
+fn an_exclusion_covers_the_same_folder_in_every_worktree() {
+    let sandbox = Sandbox::new();
+    let (shop, branch) = (sandbox.repository("shop"), sandbox.home.join("branch"));
+    sandbox.git(&shop, &["worktree", "add", "-q", branch.to_str().unwrap()]);
+    let private = sandbox.write("branch/private/plan.txt", "x").with_file_name("");
+    let mut inside = Mcp::start(&sandbox, "claude-code", &private);
+    inside.log("decision", "private-note");
+    exclude(&sandbox, &[&shop.join("private")]);
+    assert!(inside.try_call("list_notes", json!({})).unwrap_err().contains("is excluded"));
+    fs::remove_dir_all(&branch).unwrap();
+    assert_eq!(Session::new(&sandbox, "a").hook("session-start"), "");
+}
+
+#[test]
 fn nothing_comes_from_an_excluded_folder() {
     let sandbox = Sandbox::new();
     let shop = sandbox.repository("shop");

@@ -11,8 +11,8 @@ use crate::{
 };
 
 const SELECT: &str =
-    "SELECT id, kind, text, created_at, resolved_at, dir, agent, agent_dir, backend_url, session
-     FROM notes";
+    "SELECT id, kind, text, created_at, resolved_at, dir, agent, agent_dir, backend_url, session,
+     main_dir FROM notes";
 
 #[derive(Clone, Debug)]
 pub struct Note {
@@ -29,6 +29,8 @@ pub struct Note {
 pub struct NoteOrigin {
     /// The working folder.
     pub dir: PathBuf,
+    /// The same folder in the main checkout, since a worktree may be gone by the time anybody asks.
+    pub main_dir: PathBuf,
     /// The agent that wrote it, and that agent's folder.
     pub author: Option<(Agent, PathBuf)>,
     /// The backend that its author was bound to then.
@@ -55,6 +57,7 @@ impl Note {
             resolved_at: row.get(4)?,
             origin: NoteOrigin {
                 dir: row.path(5)?,
+                main_dir: row.path(10)?,
                 author: agent.zip(row.optional_path(7)?),
                 backend_url: row.get(8)?,
                 session: row.get(9)?,
@@ -76,7 +79,7 @@ impl Archive {
         self.write_durably(|db| {
             db.run(
                 "INSERT INTO notes (project, kind, text, created_at, dir, agent, agent_dir,
-                    backend_url, session) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    backend_url, session, main_dir) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
                     text(project),
                     Named(kind),
@@ -87,6 +90,7 @@ impl Archive {
                     agent_dir,
                     origin.backend_url,
                     origin.session,
+                    text(&origin.main_dir),
                 ],
             )?;
             db.one(&format!("{SELECT} WHERE id = last_insert_rowid()"), [], Note::from_row)
@@ -133,9 +137,9 @@ impl Archive {
 
 /// Takes the notes over from another archive, without their sessions, whose keys differ.
 pub(crate) fn copy(from: &Connection, to: &Connection) -> Result<()> {
-    let columns =
-        "id, project, kind, text, created_at, resolved_at, dir, agent, agent_dir, backend_url";
-    let insert = format!("INSERT INTO notes ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+    let columns = "id, project, kind, text, created_at, resolved_at, dir, agent, agent_dir,
+        backend_url, main_dir";
+    let insert = format!("INSERT INTO notes ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
     let mut query = from.prepare(&format!("SELECT {columns} FROM notes"))?;
     let count = query.column_count();
     for row in query.query_map([], |row| (0..count).map(|column| row.get(column)).collect())? {

@@ -131,6 +131,7 @@ CREATE TABLE notes (
     created_at INTEGER NOT NULL,
     resolved_at INTEGER,
     dir TEXT NOT NULL,
+    main_dir TEXT NOT NULL,
     agent TEXT,
     agent_dir TEXT,
     backend_url TEXT,

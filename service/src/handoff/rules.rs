@@ -36,21 +36,20 @@ const MAX_FILE_BYTES: u64 = 128 << 10;
 const MAX_COMMITS: usize = 200;
 
 pub fn current(service: &Service, audience: &Audience) -> anyhow::Result<RulesReply> {
-    let top =
-        Repository::around(&audience.dir).map_or_else(|| audience.dir.clone(), |it| it.worktree);
+    let top = &audience.worktree;
     let mut seen = HashSet::new();
-    let files = places(&top, &audience.dir)
+    let files = places(top, &audience.dir)
         .flat_map(|place| files_at(&top.join(place)))
         .filter_map(|path| {
             // A link that a repository brings must not lead to the user's other files.
             let real = path.canonicalize().ok().filter(|real| {
-                real.starts_with(&top) && is_rule_file(real) && audience.may_read_path(real)
+                real.starts_with(top) && is_rule_file(real) && audience.may_read_path(real)
             })?;
             seen.insert(real).then_some(path)
         })
         .take(MAX_FILES)
         .map(|path| {
-            let name = path.strip_prefix(&top)?.to_string_lossy();
+            let name = path.strip_prefix(top)?.to_string_lossy();
             let clean = |text: &str| audience.redactor.text(text).into_string();
             let is_small = path.metadata()?.len() <= MAX_FILE_BYTES;
             let bytes = is_small.then(|| fs::read(&path)).transpose();

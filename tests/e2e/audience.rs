@@ -24,8 +24,11 @@ fn uploaded<'a>(sandbox: &'a Sandbox, id: &str, folder: &str, cwd: &Path) -> Ses
 /// Whether the session is quoted. All the tools that can quote one must agree.
 #[track_caller]
 fn quotes(mcp: &mut Mcp, id: &str) -> bool {
-    let calls =
-        [("read_session", json!({ "id": id })), ("get_my_work", json!({ "since": "2 days ago" }))];
+    let calls = [
+        ("read_session", json!({ "id": id })),
+        ("search_sessions", json!({ "query": "about topic" })),
+        ("get_my_work", json!({ "since": "2 days ago" })),
+    ];
     let topic = format!("topic-{id}");
     let quoted = calls.map(|(tool, arguments)| {
         mcp.try_call(tool, arguments).unwrap_or_else(|failure| failure).contains(&topic)

@@ -1,8 +1,10 @@
 //! Earlier sessions, for an agent to read.
 
+use std::collections::HashSet;
+
 use anyhow::bail;
 use confab_agents::EntryKind;
-use confab_archive::{Session, SessionFilter};
+use confab_archive::{Session, SessionFilter, SessionKey};
 use confab_proto::rpc::{ReadSessionReply, ReadSessionRequest};
 
 use crate::{
@@ -11,6 +13,15 @@ use crate::{
     conversation::{self, Step},
     rpc::summary,
 };
+
+/// The sessions that a search may draw on.
+pub fn readable(service: &Service, audience: &Audience) -> anyhow::Result<HashSet<SessionKey>> {
+    let mut keys = HashSet::new();
+    for session in service.archive.sessions_in(&audience.project, 0, u32::MAX)? {
+        keys.extend(audience.may_read_session(service, &session)?.then_some(session.key));
+    }
+    Ok(keys)
+}
 
 /// The part of the conversation's text that the request asks for. Nothing after it is read.
 pub fn read(

@@ -1,20 +1,22 @@
 //! The `Handoff` service.
 
 use anyhow::Context;
-use confab_archive::NoteFilter;
+use confab_archive::{NoteFilter, SessionFilter};
 use confab_proto::rpc::{
     AddNoteRequest, Caller, CloseNotesRequest, Commits, HandoffReply, ListNotesRequest, Note,
-    Notes, ReadSessionReply, ReadSessionRequest, RulesReply, WorkReply, WorkRequest,
-    handoff_server::Handoff,
+    Notes, ReadSessionReply, ReadSessionRequest, RulesReply, SearchReply, SearchSessionsRequest,
+    WorkReply, WorkRequest, handoff_server::Handoff,
 };
 use tonic::{Request, Response};
 
-use super::{Replies, Reply, Rpc, status};
+use super::{Replies, Reply, Rpc, history, status};
 use crate::{
     Service,
     audience::Audience,
     handoff::{compose, notes, rules, sessions, work},
 };
+
+const SEARCH_HITS: u32 = 20;
 
 impl Rpc {
     /// Answers with what `work` may tell the caller. It runs off the thread that answers hooks.
@@ -74,6 +76,15 @@ impl Handoff for Rpc {
     async fn get_rule_history(&self, request: Request<Caller>) -> Reply<Commits> {
         self.tell(Some(request.into_inner()), |service, audience| {
             service.backends.block_on(rules::history(audience))
+        })
+        .await
+    }
+
+    async fn search_sessions(&self, request: Request<SearchSessionsRequest>) -> Reply<SearchReply> {
+        let SearchSessionsRequest { caller, query } = request.into_inner();
+        self.tell(caller, move |service, audience| {
+            let filter = SessionFilter { limit: Some(SEARCH_HITS), ..SessionFilter::default() };
+            history::search(service, &query, &filter, Some(&sessions::readable(service, audience)?))
         })
         .await
     }

@@ -1,8 +1,11 @@
 //! The `History` service.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashSet},
+};
 
-use confab_archive::Session;
+use confab_archive::{Session, SessionFilter, SessionKey};
 use confab_index::{Snippet, Tokens};
 use confab_proto::rpc::{
     self, ForgetReply, ForgetRequest, SearchHit, SearchReply, SearchRequest, SessionSummary, Span,
@@ -21,7 +24,9 @@ use crate::{
 #[tonic::async_trait]
 impl History for Rpc {
     async fn search(&self, request: Request<SearchRequest>) -> Reply<SearchReply> {
-        let reply = self.blocking(|service| search(service, request.into_inner()));
+        let SearchRequest { query, filter } = request.into_inner();
+        let reply =
+            self.blocking(move |service| search(service, &query, &lookup::filter(filter)?, None));
         reply.await.map(Response::new).map_err(status)
     }
 
@@ -71,8 +76,13 @@ fn describe(service: &Service, session: &Session) -> anyhow::Result<ForgetReply>
     Ok(ForgetReply { session: Some(lookup::summary(session, &redactor)), source_paths, url })
 }
 
-fn search(service: &Service, request: SearchRequest) -> anyhow::Result<SearchReply> {
-    let results = index::search(service, &request.query, &lookup::filter(request.filter)?, None)?;
+pub(super) fn search(
+    service: &Service,
+    query: &str,
+    filter: &SessionFilter,
+    scope: Option<&HashSet<SessionKey>>,
+) -> anyhow::Result<SearchReply> {
+    let results = index::search(service, query, filter, scope)?;
     let redactor = service.settings.current().redactor.clone()?;
     let hits = results.hits.into_iter().map(|(session, snippets)| SearchHit {
         session: Some(lookup::summary(&session, &redactor)),

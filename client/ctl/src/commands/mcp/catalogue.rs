@@ -74,6 +74,17 @@ pub const TOOLS: &[Tool] = &[
         )
     },
     Tool {
+        required: &[argument(
+            "query",
+            Kind::Text,
+            "Words that must all occur. Quotes make a phrase",
+        )],
+        ..paged(
+            "search_sessions",
+            "Search the earlier sessions in this repository, with tool output.",
+        )
+    },
+    Tool {
         required: &[argument("id", Kind::Text, "The session's id, or a unique start of it")],
         optional: &[
             argument("with_tools", Kind::Flag, "Also tool calls and their results"),

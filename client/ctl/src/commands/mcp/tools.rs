@@ -6,7 +6,7 @@ use confab_proto::{
     NoteKind, Paths, ago,
     rpc::{
         AddNoteRequest, Caller, CloseNotesRequest, Commits, ListNotesRequest, Note,
-        ReadSessionRequest, RulesReply, SessionSummary,
+        ReadSessionRequest, RulesReply, SearchReply, SearchSessionsRequest, SessionSummary,
     },
 };
 use serde::Deserialize;
@@ -29,6 +29,7 @@ pub enum Call {
     GetRules { offset: Option<usize> },
     GetRuleHistory { offset: Option<usize> },
     GetMyWork { since: Option<String>, offset: Option<usize> },
+    SearchSessions { query: String, offset: Option<usize> },
     ReadSession { id: String, with_tools: Option<bool>, offset: Option<usize> },
 }
 
@@ -69,6 +70,10 @@ impl Call {
             Self::GetMyWork { since, offset } => {
                 let since = since.filter(|date| !date.is_empty());
                 page(&today::markdown(&today::fetch(client, paths, caller, since).await?), offset)
+            }
+            Self::SearchSessions { query, offset } => {
+                let request = SearchSessionsRequest { caller: Some(caller), query };
+                page(&hits(service.search_sessions(request).await?.get_ref()), offset)
             }
             Self::ReadSession { id, with_tools, offset } => {
                 let offset = offset.unwrap_or(0);
@@ -132,6 +137,21 @@ fn note_line(note: &Note) -> String {
 fn session_line(session: &SessionSummary) -> String {
     let when = session.active_at.map(today::local_time).unwrap_or_default();
     format!("Session {} ({}, {when}): {}", session.id, session.agent, session.title)
+}
+
+fn hits(found: &SearchReply) -> String {
+    let hits = found.hits.iter().flat_map(|hit| {
+        let excerpts = hit.snippets.iter().map(|it| format!("  [{}] {}\n", it.kind, it.text));
+        hit.session.iter().map(|session| session_line(session) + "\n").chain(excerpts)
+    });
+    let mut text = or_else(hits.collect(), "No session that you may read here matches.\n");
+    if found.sessions > found.hits.len() as u64 || !found.is_exhaustive {
+        text += "More sessions match; add words to narrow the search.\n";
+    }
+    if found.backlog > 0 {
+        text += "Some sessions are not indexed yet; try again in a moment.\n";
+    }
+    text
 }
 
 fn rules(RulesReply { files, corrections }: &RulesReply) -> String {

@@ -154,7 +154,7 @@ mod tests {
     fn a_long_text_is_cut_where_the_terms_stand_together() {
         let filler = "déjà vu ".repeat(50);
         let shown = marked("red fox", &format!("red {filler}a red fox {filler}fox"));
-        assert!(shown.starts_with("…déjà vu") && shown.contains(" a [red] [fox] "), "{shown}");
+        assert!(shown.starts_with("…vu déjà") && shown.contains(" a [red] [fox] "), "{shown}");
         assert!(shown.ends_with('…') && shown.len() < 250, "{shown}");
     }
 }

@@ -41,16 +41,11 @@ impl Instance {
         }
     }
 
-    /// Returns once the lock file has been deleted, when a second service could start.
-    pub async fn displaced(&self) {
-        let ours = self.lock.metadata().map(|file| file.ino()).ok();
-        loop {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            match fs::metadata(&self.path) {
-                Ok(file) if Some(file.ino()) != ours => return,
-                Err(error) if error.kind() == std::io::ErrorKind::NotFound => return,
-                _ => {}
-            }
+    /// `false` once the lock file has been deleted, when a second service could start.
+    pub fn is_ours(&self) -> bool {
+        match fs::metadata(&self.path) {
+            Ok(file) => self.lock.metadata().is_ok_and(|lock| lock.ino() == file.ino()),
+            Err(error) => error.kind() != std::io::ErrorKind::NotFound,
         }
     }
 }

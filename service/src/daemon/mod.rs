@@ -3,6 +3,7 @@
 mod instance;
 mod listener;
 mod logging;
+mod memory;
 mod process;
 
 use std::{fs, process::ExitCode, sync::Arc, time::Duration};
@@ -121,8 +122,7 @@ async fn serve(service: &Arc<Service>, instance: &Instance) -> anyhow::Result<()
     let server = tokio::spawn(rpc::serve(service.clone(), incoming));
     tokio::select! {
         failure = listener.accept_into(connections) => return failure,
-        () = instance.displaced() => tracing::warn!("our files were removed"),
-        () = damaged(service) => anyhow::bail!("the archive is damaged; the next start sets it aside"),
+        ended = keep_house(service, instance) => ended?,
         () = service.stop.notified() => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
@@ -132,8 +132,17 @@ async fn serve(service: &Arc<Service>, instance: &Instance) -> anyhow::Result<()
     Ok(())
 }
 
-async fn damaged(service: &Service) {
-    while !service.archive.is_damaged() {
+/// Returns when the service cannot go on.
+async fn keep_house(service: &Service, instance: &Instance) -> anyhow::Result<()> {
+    let mut memory = memory::Memory::default();
+    while instance.is_ours() {
+        anyhow::ensure!(
+            !service.archive.is_damaged(),
+            "the archive is damaged; the next start sets it aside"
+        );
+        memory.return_if_at_rest();
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
+    tracing::warn!("our files were removed");
+    Ok(())
 }

@@ -37,8 +37,7 @@ impl Manager {
             };
             return home.is_none_or(|home| is_home(&plain(home))).then_some(Self::Systemd);
         }
-        let session = format!("gui/{}", rustix::process::getuid().as_raw());
-        output("launchctl", &["print", &session]).ok()?;
+        output("launchctl", &["print", &login_session()]).ok()?;
         let account = output("id", &["-P"]).unwrap_or_default();
         account.split(':').nth(8).is_none_or(is_home).then_some(Self::Launchd)
     }
@@ -98,11 +97,24 @@ impl Manager {
             autostart: true,
             restart_policy: RestartPolicy::default(),
         };
-        self.backend().install(job).with_context(|| format!("{} refused the unit", self.name()))?;
-        self.reload()?;
+        // Linked first, so that `uninstall` finds a unit that was written and then refused.
         private::create_dir(&paths.state)?;
         file::remove(&paths.service_unit())?;
-        Ok(symlink(self.unit_file(paths)?, paths.service_unit())?)
+        symlink(self.unit_file(paths)?, paths.service_unit())?;
+        self.backend().install(job).with_context(|| format!("{} refused the unit", self.name()))?;
+        self.reload()
+    }
+
+    /// Whether the service is this manager's child, and not a detached process.
+    pub fn runs_service(self) -> bool {
+        let name = Paths::SERVICE_NAME;
+        match self {
+            Self::Systemd => systemctl(&["is-active", name]).is_ok(),
+            Self::Launchd => {
+                output("launchctl", &["print", &format!("{}/{name}", login_session())])
+                    .is_ok_and(|job| !job.contains("state = not running"))
+            }
+        }
     }
 
     /// Removes the unit, if there is one, and returns its path. Stop the service first.
@@ -135,6 +147,10 @@ impl Manager {
             Self::Launchd => Box::new(LaunchdServiceManager::user()),
         }
     }
+}
+
+fn login_session() -> String {
+    format!("gui/{}", rustix::process::getuid().as_raw())
 }
 
 fn systemctl(arguments: &[&str]) -> anyhow::Result<String> {

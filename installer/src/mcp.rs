@@ -41,9 +41,11 @@ impl Draft<'_> {
         if mcp.beside_standard_folder && self.standard_dir().is_some() {
             files.extend(mcp.files.iter().map(|file| self.home().join(file)));
         }
-        let used = files.iter().position(|file| file.exists()).unwrap_or(files.len() - 1);
+        let first = files.iter().position(|file| file.exists()).unwrap_or(files.len() - 1);
         for (index, file) in files.iter().enumerate() {
-            let (path, present) = ([mcp.key, NAME], present && index == used);
+            // Which of those two the agent reads depends on how it is started.
+            let is_read = index == first || mcp.beside_standard_folder && file.exists();
+            let (path, present) = ([mcp.key, NAME], present && is_read);
             self.edit(file, |settings| match (settings.get(&path), present) {
                 (None, true) => settings.insert(&path, &wanted),
                 (Some(entry), false) if mcp.is_ours(entry) => settings.remove(&path),

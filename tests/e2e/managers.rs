@@ -23,8 +23,9 @@ fn manage(sandbox: &Sandbox, program: &str) {
 fn calls(sandbox: &Sandbox) -> Vec<String> {
     let text = fs::read_to_string(sandbox.home.join("calls")).unwrap();
     sandbox.write("calls", "");
-    let calls =
-        text.lines().filter(|call| !call.contains("show-env") && !call.contains("print gui/"));
+    let calls = text.lines().filter(|call| {
+        !["show-env", "is-active", "print gui/"].iter().any(|probe| call.contains(probe))
+    });
     calls.map(|call| call.replace(sandbox.home.to_str().unwrap(), "~")).collect()
 }
 
@@ -83,11 +84,16 @@ fn a_hook_starts_the_service_itself_when_the_manager_does_not_answer() {
 
 #[test]
 fn a_manager_that_refuses_or_serves_another_home_gives_way_to_a_detached_process() {
-    for script in ["echo HOME=/elsewhere", r#"[ "$2" = show-environment ]"#] {
+    let scripts = [
+        "echo HOME=/elsewhere",
+        r#"[ "$2" = show-environment ]"#,
+        r#"[ "$2" != start ] && [ "$2" != is-active ]"#,
+    ];
+    for script in scripts {
         let sandbox = Sandbox::new();
         sandbox.stand_in("systemctl", script);
         assert!(sandbox.ctl(&["service", "install"]).ok().contains("as a detached process"));
-        assert!(sandbox.service_pid().is_some() && !sandbox.paths.service_unit().exists());
+        assert!(sandbox.service_pid().is_some() && !sandbox.home.join(UNIT).exists());
     }
 }
 

@@ -1,6 +1,6 @@
 //! `setup`, and the other commands that add and remove our entries.
 
-use std::{fs, path::Path};
+use std::{fs, os::unix::process::CommandExt, path::Path, process::Stdio};
 
 use confab_testkit::{Backend, Ran, Sandbox, claude::Session, wait_until};
 use serde_json::{Value, json};
@@ -148,6 +148,24 @@ fn the_go_clients_folders_all_move_and_keep_their_backends() {
         assert!(settings.contains("confab-hook") && !settings.contains("/bin/confab hook"));
         backend.wait_lines(id, &work(&sandbox, id, folder).1);
     }
+}
+
+#[test]
+fn a_go_daemon_is_stopped_only_once_its_hooks_are_replaced() {
+    let sandbox = Sandbox::new();
+    let mut shell = sandbox.command("sh");
+    shell.arg0("/bin/confab hook session-start --bg-daemon going").args(["-c", "read _"]);
+    let mut daemon = shell.stdin(Stdio::piped()).spawn().unwrap();
+    let transcript = Session::new(&sandbox, "going").path;
+    let state =
+        json!({ "external_id": "going", "transcript_path": transcript, "pid": daemon.id() });
+    sandbox.write(".confab/sync/going.json", state.to_string());
+    sandbox.write(SETTINGS, "{");
+    sandbox.ctl(&["setup"]).failed();
+    assert!(sandbox.ctl(&["doctor"]).stdout.contains(&format!("its daemon {}", daemon.id())));
+    sandbox.write(SETTINGS, "{}");
+    assert_eq!(sandbox.ctl_json(&["setup"])["stopped_go_daemons"], 1);
+    assert_eq!(daemon.wait().unwrap().code(), None);
 }
 
 #[test]

@@ -92,6 +92,11 @@ fn the_mcp_entry_goes_where_the_agent_reads_it() {
     home.apply(ADD);
     let entry = json!({"type": "stdio", "command": home.program("confabctl"), "args": ["mcp"]});
     assert_eq!(home.json("../.claude.json")["mcpServers"]["confab"], entry);
+    home.write(".claude.json", "{}");
+    home.apply(ADD);
+    for file in [".claude.json", "../.claude.json"] {
+        assert_eq!(home.json(file)["mcpServers"]["confab"], entry);
+    }
     home.folder = home.folder.clone().moved_to(&home.paths.home.join("work"));
     home.apply(ADD);
     assert_eq!(home.json(".claude.json")["mcpServers"]["confab"], entry);

@@ -6,7 +6,7 @@ use std::{
     os::unix::fs::PermissionsExt,
 };
 
-use confab_installer::{HookState, Installer, Manager, Programs, quote, remedy};
+use confab_installer::{HookState, Installer, Manager, Programs, go_client::Daemon, quote, remedy};
 use confab_proto::{
     Agent, Environment, Folder, Paths, VERSION,
     config::{Account, Config, Network},
@@ -73,6 +73,11 @@ fn local_findings(
             findings.push((format!("{agent} sessions"), readable(folder)));
         }
     }
+    findings.extend(Daemon::running(paths).iter().map(|daemon| {
+        let message = format!("its daemon {} is uploading a session too", daemon.pid);
+        let remedy = "run `confabctl setup`, then restart that agent";
+        ("Go client".into(), Err(Problem::new(message, remedy)))
+    }));
     // These include an agent that is active while nothing of it is captured.
     let problems = super::status::report(service)?.problems;
     if problems.is_empty() {

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use anyhow::{Context as _, ensure};
 use clap::Args;
 use confab_client::launch;
-use confab_installer::{HookState, Installer, Manager, Programs, Step};
+use confab_installer::{Manager, Programs, Step};
 use serde_json::json;
 
 use crate::{
@@ -39,13 +39,7 @@ impl Install {
         let old = Programs::installed(paths)?;
         let new =
             self.dest.map_or_else(|| old.clone(), |dir| Programs { dir: paths.resolve(&dir) });
-        let mut hooked = Folders::all(paths, &Selection::default())?.existing();
-        hooked.retain(|folder| {
-            let state = Installer::new(paths, folder).hook_state();
-            new != old
-                && state
-                    .is_ok_and(|state| ![HookState::Missing, HookState::GoClient].contains(&state))
-        });
+        let hooked = if new == old { Vec::new() } else { Folders::ours(paths)? };
         if Programs::running()?.install(paths, &new)? || new != old {
             if let Some(manager) =
                 Manager::detect(paths).filter(|_| new != old && paths.service_unit().exists())

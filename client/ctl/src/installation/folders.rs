@@ -42,7 +42,18 @@ impl Folders {
         folders.named.retain(|folder| {
             selection.provider.is_some() || Installer::new(paths, folder).detects_agent()
         });
-        folders.known.retain(|folder| has_hooks(paths, folder));
+        folders.known = connected(paths, folders.known)?;
+        Ok(folders)
+    }
+
+    /// The folders whose hooks are ours, and are wanted.
+    pub fn ours(paths: &Paths) -> anyhow::Result<Vec<Folder>> {
+        let mut folders = connected(paths, Self::all(paths, &Selection::default())?.list())?;
+        folders.retain(|folder| {
+            Installer::new(paths, folder)
+                .hook_state()
+                .is_ok_and(|state| state != HookState::GoClient)
+        });
         Ok(folders)
     }
 
@@ -57,8 +68,18 @@ impl Folders {
     }
 }
 
-fn has_hooks(paths: &Paths, folder: &Folder) -> bool {
-    Installer::new(paths, folder).hook_state().is_ok_and(|state| state != HookState::Missing)
+/// A file that cannot be read may hold hooks, so it counts, and the edit reports it.
+fn hook_state(paths: &Paths, folder: &Folder) -> HookState {
+    Installer::new(paths, folder).hook_state().unwrap_or(HookState::Outdated)
+}
+
+fn connected(paths: &Paths, mut folders: Vec<Folder>) -> anyhow::Result<Vec<Folder>> {
+    let config = Config::load(paths)?;
+    folders.retain(|folder| {
+        !config.is_disconnected(folder.agent, &folder.dir)
+            && hook_state(paths, folder) != HookState::Missing
+    });
+    Ok(folders)
 }
 
 /// Adds `folder` to the config, and leaves it as connected as it was.
@@ -72,7 +93,11 @@ pub fn record(config: &mut Config, paths: &Paths, folder: &Folder) {
         let standard = config.default_folder(agent, &paths.home);
         let located = Folder::locate(agent, &paths.home, &Environment::of_this_process());
         let is_bound = config.binding(&located).is_some();
-        let default = if is_bound || has_hooks(paths, &standard) { standard } else { located };
+        let default = if is_bound || hook_state(paths, &standard) != HookState::Missing {
+            standard
+        } else {
+            located
+        };
         config.record_folder(&default, true);
     }
     config.record_folder(folder, !config.is_disconnected(agent, &folder.dir));

@@ -2,6 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
+use anyhow::{Context, ensure};
 use confab_client::{Client, launch};
 use confab_installer::{Manager, Programs, programs};
 use confab_proto::{
@@ -45,22 +46,38 @@ pub async fn start_installed(paths: &Paths) -> anyhow::Result<Client> {
 
 /// Installs the programs and the unit, and returns once the service has answered a call.
 pub async fn install(paths: &Paths) -> anyhow::Result<Installed> {
-    let changed = Programs::running()?.install_if_needed(paths)?;
-    let (programs, mut manager) = (Programs::installed(paths)?, Manager::detect(paths));
-    let needs_unit = manager.filter(|manager| !manager.is_current(paths, &programs));
-    if changed || needs_unit.is_some() {
+    if Programs::running()?.install_if_needed(paths)? {
         launch::stop(paths).await?;
     }
-    let failure = needs_unit.and_then(|manager| manager.install(paths, &programs).err());
-    if failure.is_some() {
-        manager = None;
+    let (programs, mut manager) = (Programs::installed(paths)?, Manager::detect(paths));
+    let mut warning = None;
+    if let Some(found) = manager
+        && let Err(error) = start_managed(paths, &programs, found).await
+    {
+        // The service's own failure is no reason to give up on the manager.
+        if paths.start_failure().exists() {
+            return Err(error);
+        }
+        Manager::uninstall(paths).ok();
+        (manager, warning) = (None, Some(format!("{error:#}")));
     }
     Ok(Installed {
         service: identify(&start_installed(paths).await?).await?,
         programs: programs.dir,
         manager: manager.map(Manager::name),
-        warning: failure.map(|error| format!("{error:#}")),
+        warning,
     })
+}
+
+async fn start_managed(paths: &Paths, programs: &Programs, manager: Manager) -> anyhow::Result<()> {
+    if !manager.is_current(paths, programs) || !manager.runs_service() {
+        launch::stop(paths).await?;
+        manager.install(paths, programs)?;
+    }
+    let failed = || format!("{} did not start the service", manager.name());
+    start_installed(paths).await.with_context(failed)?;
+    ensure!(manager.runs_service(), failed());
+    Ok(())
 }
 
 /// Connects, and replaces a service that is older than this program.

@@ -1,58 +1,76 @@
 //! Shows a change without showing the user's settings, which can hold keys.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, ops::Range};
 
-use similar::{DiffTag, TextDiff};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use crate::Change;
 
+/// Values that our entries share with the user's, and that are no secret.
+const COMMON: [&str; 5] = ["\"command\"", "\"mcp\"", "\"stdio\"", "\"local\"", "\"*\""];
+
 impl Change {
-    /// A unified diff with no context. On a line that we only add to, old values read `…`.
+    /// A unified diff with no context, in which each value or comment that stays reads `…`.
     pub fn diff(&self) -> String {
-        let name = |text: &Option<String>| match text {
-            Some(_) => self.path.display().to_string(),
-            None => "/dev/null".into(),
-        };
-        let lines = |text: &'_ Option<String>| text.clone().unwrap_or_default();
-        let (before, after) = (lines(&self.before), lines(&self.after));
-        let old: Vec<&str> = before.lines().collect();
-        let new: Vec<&str> = after.lines().collect();
-        let mut shown = format!("--- {}\n+++ {}\n", name(&self.before), name(&self.after));
-        for operation in TextDiff::from_slices(&old, &new).ops() {
+        let sides = [&self.before, &self.after].map(Option::as_deref);
+        let [from, to] =
+            sides.map(|text| text.map_or("/dev/null".into(), |_| self.path.to_string_lossy()));
+        let [old, new] = sides.map(|text| text.unwrap_or_default().lines().collect::<Vec<_>>());
+        let [old_tokens, new_tokens] = [&old, &new]
+            .map(|lines| lines.iter().flat_map(|line| tokens(line)).collect::<HashSet<_>>());
+        let staying = &old_tokens & &new_tokens;
+
+        let mut shown = format!("--- {from}\n+++ {to}\n");
+        for operation in capture_diff_slices(Algorithm::Patience, &old, &new) {
             let (tag, removed, added) = operation.as_tag_tuple();
-            if tag == DiffTag::Equal {
-                continue;
-            }
-            let place = |lines: &std::ops::Range<usize>| {
-                format!("{},{}", lines.start + usize::from(!lines.is_empty()), lines.len())
-            };
-            shown += &format!("@@ -{} +{} @@\n", place(&removed), place(&added));
-            let (removed, added) = (&old[removed], &new[added]);
-            for (sign, side, other) in [('-', removed, added), ('+', added, removed)] {
-                let other: HashSet<&str> = other.iter().flat_map(|line| pieces(line)).collect();
-                shown.extend(side.iter().map(|line| format!("{sign}{}\n", masked(line, &other))));
+            if tag != DiffTag::Equal {
+                shown += &format!("@@ -{} +{} @@\n", place(&removed), place(&added));
+                for (sign, lines) in [('-', &old[removed]), ('+', &new[added])] {
+                    shown.extend(
+                        lines.iter().map(|line| format!("{sign}{}\n", masked(line, &staying))),
+                    );
+                }
             }
         }
         shown
     }
 }
 
-/// The strings of a line and the stretches between them, each with its closing quote.
-fn pieces(line: &str) -> impl Iterator<Item = &str> {
-    line.split_inclusive(['"', '\''])
+fn place(lines: &Range<usize>) -> String {
+    format!("{},{}", lines.start + usize::from(!lines.is_empty()), lines.len())
 }
 
-fn masked(line: &str, unchanged: &HashSet<&str>) -> String {
+/// A line's strings, its comment, and each of its other characters.
+fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let first = rest.chars().next()?;
+        let mut escaped = false;
+        let closes = |letter| {
+            let was_escaped = escaped;
+            escaped = !escaped && letter == '\\' && first == '"';
+            letter == first && !was_escaped
+        };
+        let length = match first {
+            '"' | '\'' => rest[1..].find(closes).map_or(rest.len(), |close| close + 2),
+            '/' if rest.starts_with("/*") => rest.find("*/").map_or(rest.len(), |close| close + 2),
+            '/' | '#' => rest.len(),
+            _ => first.len_utf8(),
+        };
+        let token;
+        (token, rest) = rest.split_at(length);
+        Some(token)
+    })
+}
+
+fn masked(line: &str, staying: &HashSet<&str>) -> String {
     let mut shown = String::new();
-    let mut pieces = pieces(line).peekable();
-    while let Some(piece) = pieces.next() {
-        let is_key = pieces.peek().is_some_and(|next| next.starts_with(':'));
-        if !is_key && unchanged.contains(piece) && piece.contains(char::is_alphanumeric) {
-            shown.push('…');
-            shown.extend(piece.chars().last().filter(|last| ['"', '\''].contains(last)));
-        } else {
-            shown.push_str(piece);
-        }
+    let mut tokens = tokens(line).peekable();
+    while let Some(token) = tokens.next() {
+        let is_private = token.starts_with(['"', '\'', '/', '#'])
+            && staying.contains(token)
+            && !COMMON.contains(&token)
+            && tokens.peek() != Some(&":");
+        shown += if is_private { "…" } else { token };
     }
     shown
 }

@@ -38,14 +38,6 @@ impl HookState {
     }
 }
 
-/// Why an agent runs no hooks at all.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{cause}; {remedy}")]
-pub struct Obstacle {
-    pub cause: String,
-    pub remedy: String,
-}
-
 impl Draft<'_> {
     pub fn set_hooks(&mut self, present: bool) -> anyhow::Result<()> {
         match &self.plan.hooks {
@@ -158,30 +150,6 @@ impl Draft<'_> {
                 self.set_hooks(true)?;
                 if self.changes().is_empty() { HookState::Installed } else { HookState::Outdated }
             }
-        })
-    }
-
-    /// These settings are the user's to change.
-    pub fn obstacle(&self) -> Option<Obstacle> {
-        let Hooks::Entries(entries) = &self.plan.hooks else { return None };
-        let agent = self.folder.agent.title();
-        let switched_off = entries.off_switch.as_ref().and_then(|switch| {
-            let file = self.path(switch.file);
-            (self.settings(&file).ok()?.get(switch.path)? == switch.off).then(|| Obstacle {
-                cause: format!("{agent} is set to run no hooks"),
-                remedy: format!("remove `{}` from {}", switch.path.join("."), file.display()),
-            })
-        });
-        switched_off.or_else(|| {
-            let (file, spoiler) = (self.path(entries.file), entries.spoiler?);
-            let text = self.read(&file).ok()??;
-            let in_string =
-                |line: &str| line.split('"').skip(1).step_by(2).any(|s| s.contains(spoiler));
-            let line = text.lines().position(in_string)? + 1;
-            Some(Obstacle {
-                cause: format!("{agent} may ignore all of {}", file.display()),
-                remedy: format!("take `{spoiler}` out of line {line}"),
-            })
         })
     }
 }

@@ -47,8 +47,17 @@ pub struct Entries {
     /// The file of trust records. It can hold hooks too, and the agent warns if both files do.
     pub trust_file: Option<&'static str>,
     pub off_switch: Option<Switch>,
-    /// Text that makes the agent ignore the whole file.
-    pub spoiler: Option<&'static str>,
+    pub spoilers: &'static [Spoiler],
+}
+
+/// Something that we can read in a hooks file, but that makes the agent ignore all of it.
+#[derive(Clone, Copy, Debug)]
+pub enum Spoiler {
+    /// A comment or a trailing comma.
+    LooseJson,
+    ByteOrderMark,
+    /// `//` in a string, which is taken for a comment.
+    DoubleSlash,
 }
 
 /// A setting that turns all of an agent's hooks off.
@@ -122,7 +131,7 @@ const ENTRIES: Entries = Entries {
     session_end_seconds: TIMEOUT_SECONDS,
     trust_file: None,
     off_switch: None,
-    spoiler: None,
+    spoilers: &[],
 };
 
 const MCP: Mcp = Mcp {
@@ -144,6 +153,7 @@ static CLAUDE_CODE: Plan = Plan {
     hooks: Hooks::Entries(Entries {
         failure_event: Some("PostToolUseFailure"),
         off_switch: DISABLE_ALL_HOOKS,
+        spoilers: &[Spoiler::LooseJson],
         ..ENTRIES
     }),
     mcp: Mcp { files: &[".claude.json"], beside_standard_folder: true, kind: Some("stdio"), ..MCP },
@@ -161,6 +171,7 @@ static CODEX: Plan = Plan {
         // Codex allows no more, and hashes the capped value.
         session_end_seconds: 3,
         trust_file: Some("config.toml"),
+        spoilers: &[Spoiler::LooseJson, Spoiler::ByteOrderMark],
         off_switch: Some(Switch { file: "config.toml", path: &["features", "hooks"], off: false }),
         ..ENTRIES
     }),
@@ -201,8 +212,7 @@ static CURSOR: Plan = Plan {
         versioned: true,
         // Cursor blocks a tool call unless it gets JSON.
         fallback: " || echo '{}'",
-        // Its CLI takes this for a comment, even inside a string.
-        spoiler: Some("//"),
+        spoilers: &[Spoiler::DoubleSlash],
         ..ENTRIES
     }),
     mcp: Mcp { files: &["mcp.json"], ..MCP },

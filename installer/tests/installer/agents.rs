@@ -133,6 +133,12 @@ fn a_setting_that_silences_hooks_is_reported_and_kept() {
     };
     check(Agent::ClaudeCode, "settings.json", r#"{"disableAllHooks": true}"#, "`disableAllHooks`");
     check(Agent::Codex, "config.toml", "features.hooks = false\n", "`features.hooks`");
+    check(Agent::ClaudeCode, "settings.json", "{\n\"a\": 1 // one\n}", "comma near line 2");
+    check(Agent::Codex, "hooks.json", "\u{feff}{}", "byte order mark");
+    assert_eq!(
+        Home::new(Agent::ClaudeCode).with("settings.json", "\u{feff}{}").apply(ADD).obstacle,
+        None
+    );
     let url = r#"{"hooks": {"stop": [{"command": "curl https://a.example"}]}}"#;
     check(Agent::Cursor, "hooks.json", url, "take `//` out of line 1");
     assert_eq!(Home::named(Agent::Cursor, "a//b").apply(ADD).obstacle, None);

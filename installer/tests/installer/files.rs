@@ -96,7 +96,10 @@ fn one_broken_file_does_not_hold_back_another() {
 
 #[test]
 fn a_preview_writes_nothing_and_its_diff_hides_the_users_values() {
-    for text in ["{\n  \"key\": \"hunter2\"\n}\n", r#"{"a":"hunter2","hooks":{},"b":"hunter2"}"#] {
+    for text in [
+        "{\n  \"key\": \"hunter2\" // hunter2\n}\n",
+        r#"{"a":"\\","b":"\"hunter2","hooks":{},/* hunter2 */"c":["hunter2"]}"#,
+    ] {
         let home = Home::new(Agent::Gemini).with(FILE, text);
         let diff = home.installer().preview(ADD).unwrap().changes[0].diff();
         assert!(diff.contains("stop --provider gemini") && !diff.contains("hunter2"), "{diff}");

@@ -150,7 +150,12 @@ fn a_mutated_file_comes_back_whole_or_is_refused() {
         let rng = &mut Rng::with_seed(seed);
         let (agent, file, text) = generate(rng);
         let home = Home::new(agent).with(file, &mutate(rng, &text));
-        if home.installer().preview(ADD).unwrap().failures.is_empty() {
+        let outcome = home.installer().preview(ADD).unwrap();
+        if outcome.failures.is_empty() {
+            assert!(
+                outcome.changes.iter().all(|change| change.diff().contains("\n+")),
+                "seed {seed}"
+            );
             home.check_round_trip();
             home.apply(ADD);
             assert_eq!(home.installer().hook_state().unwrap(), HookState::Installed, "seed {seed}");

@@ -53,6 +53,8 @@ fn the_users_records_follow_their_hooks_when_the_go_block_goes() {
         trust(3, "cc") + &trust(2, "bb"),
     ];
     home.write(CONFIG, &parts.concat());
+    let diff = home.installer().preview(ADD).unwrap().changes[0].diff();
+    assert!(diff.contains("/bin/confab hook") && !diff.contains("second"), "{diff}");
     home.apply(ADD);
     assert!(!home.path("hooks.json").exists(), "Codex warns when both files hold hooks");
     assert_eq!(home.installer().hook_state().unwrap(), HookState::Installed);

@@ -26,6 +26,7 @@ mod real_agents;
 mod real_handoff;
 mod real_hooks;
 mod real_restore;
+mod records;
 mod redaction;
 mod restore;
 mod retrieval;

@@ -1,6 +1,11 @@
 //! `doctor`.
 
-use std::fs;
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    net::TcpListener,
+    thread,
+};
 
 use confab_testkit::{Sandbox, claude::Session, wait_until};
 use serde_json::{Value, json};
@@ -76,4 +81,18 @@ fn removed_hooks_are_no_fault_and_a_stopped_service_stays_stopped() {
     sandbox.ctl(&["service", "stop"]).ok();
     check(&sandbox, &[["it was stopped", "confabctl service start"]]);
     assert_eq!(sandbox.service_pid(), None);
+}
+
+#[test]
+fn the_backend_is_checked_through_the_recorded_proxy() {
+    let (sandbox, proxy) = (Sandbox::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    sandbox.ctl(&["setup"]).ok();
+    sandbox.configure(|config| {
+        config["backend_url"] = json!("https://backend.invalid");
+        config["api_key"] = json!("cfb_key");
+        config["network"]["https_proxy"] = json!(format!("http://{}", proxy.local_addr().unwrap()));
+    });
+    let asked = thread::spawn(move || BufReader::new(proxy.accept().unwrap().0).lines().next());
+    check(&sandbox, &[["cannot be reached", "a proxy is recorded"]]);
+    assert!(asked.join().unwrap().unwrap().unwrap().starts_with("CONNECT backend.invalid:443"));
 }

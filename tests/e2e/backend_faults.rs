@@ -147,6 +147,8 @@ fn a_file_that_the_backend_will_not_take_stops_alone_and_is_not_retried() {
 #[test]
 fn a_backend_that_does_not_know_the_agent_is_asked_once() {
     let (sandbox, backend) = Sandbox::with_backend();
+    // A change of settings, such as the login, is a reason to ask again.
+    sandbox.ctl(&["service", "restart"]).ok();
     backend.fail("/init", 100, Fault::Refuse(400, "unknown provider \"claude-code\""));
     let session = Session::new(&sandbox, "foreign");
     session.write_prompts(1);

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use confab_testkit::{Sandbox, claude::Session};
+use confab_testkit::{Sandbox, claude::Session, mcp::Mcp};
+use serde_json::json;
 
 use crate::{
     corpus::{Corpus, SEARCH_WORDS, session_id},
@@ -81,4 +82,23 @@ pub fn large_history(corpus: &Corpus) {
     import(corpus, &sandbox, 2000, 1_000_000);
     row("on disk", measure::disk_megabytes(&sandbox.paths.root), "MB", Target::None);
     time_queries(&sandbox);
+    time_mcp_tools(&sandbox);
+}
+
+fn time_mcp_tools(sandbox: &Sandbox) {
+    let mut server = Mcp::start(sandbox, "claude-code", &sandbox.repository("project-7"));
+    for (tool, arguments) in [
+        ("log_decision", json!({ "text": "Use SQLite" })),
+        ("list_notes", json!({})),
+        ("get_handoff", json!({})),
+        ("get_rules", json!({})),
+        ("get_rule_history", json!({})),
+        ("get_my_work", json!({})),
+        ("read_session", json!({ "id": session_id(7) })),
+        ("search_sessions", json!({ "query": SEARCH_WORDS[0] })),
+    ] {
+        let times: Times =
+            (0..9).map(|_| measure::timed(|| drop(server.call(tool, arguments.clone())))).collect();
+        row(format!("MCP {tool}"), times.median(), "ms", Target::AtMost(100.0));
+    }
 }

@@ -42,7 +42,7 @@ impl Worker<'_> {
         self.service.capture.live.touch(key, notice, places.clone());
         // At once, so that the end of a turn is in the archive before the uploader looks.
         for (root, place) in places {
-            for task in self.look_at(&root, &place, false) {
+            for task in self.look_at(&root, &place, notice.event == Event::SessionEnd) {
                 self.work_on(task);
             }
         }

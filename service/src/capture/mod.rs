@@ -57,6 +57,8 @@ pub enum Scope {
     Everything,
     /// The changed files of live sessions.
     Live,
+    /// The changed files of one session.
+    Changes(SessionKey),
     /// One session's files, compared byte for byte.
     Session(SessionKey),
 }

@@ -270,9 +270,10 @@ impl<'a> Worker<'a> {
         match scope {
             Scope::Everything => self.scan(Some(waiter)),
             Scope::Live => self.poll_live(Some(waiter)),
-            Scope::Session(key) => {
+            Scope::Changes(key) | Scope::Session(key) => {
+                let thorough = matches!(scope, Scope::Session(_));
                 for (root, place) in self.places_of(key, None) {
-                    let tasks = self.look_at(&root, &place, true);
+                    let tasks = self.look_at(&root, &place, thorough);
                     self.enqueue(tasks, Some(waiter));
                 }
             }

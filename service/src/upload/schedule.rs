@@ -46,6 +46,8 @@ struct Schedule {
     last_attempt: Option<Instant>,
     turn_ended: Option<Instant>,
     failures: u32,
+    /// The last failure will not pass by itself, so a hook is no reason to try again.
+    is_refused: bool,
 }
 
 pub async fn run(service: Arc<Service>, key: SessionKey, mut nudges: UnboundedReceiver<Nudge>) {
@@ -58,6 +60,7 @@ pub async fn run(service: Arc<Service>, key: SessionKey, mut nudges: UnboundedRe
         last_attempt: None,
         turn_ended: None,
         failures: 0,
+        is_refused: false,
     };
     loop {
         let idle_until = Instant::now() + RETIRE_AFTER + schedule.widening();
@@ -79,6 +82,7 @@ impl Schedule {
         let gap = match nudge {
             Nudge::Save(reply) => return drop(reply.send(self.save().await)),
             Nudge::Grew if self.failures > 0 => return,
+            Nudge::TurnGoesOn | Nudge::TurnEnded if self.is_refused => return,
             Nudge::Grew if self.turn_ended.is_some_and(|at| at.elapsed() < TURN_END_LASTS) => {
                 self.widening()
             }
@@ -147,9 +151,11 @@ impl Schedule {
             self.last_attempt = Some(now);
         }
         let failures = if made_progress { 1 } else { self.failures + 1 };
+        self.is_refused =
+            matches!(&result, Err(Halt::Backend { failure, .. }) if !failure.is_passing());
         self.due = match &result {
             Ok(()) | Err(Halt::Refused(_) | Halt::NotBound | Halt::Incomplete(_)) => None,
-            Err(Halt::Backend { failure, .. }) if !failure.is_passing() => {
+            Err(_) if self.is_refused => {
                 Some(self.sync.paused_until().unwrap_or(now + RETRY_REFUSAL_AFTER))
             }
             Err(_) => Some(self.sync.paused_until().unwrap_or(now + backoff(failures))),

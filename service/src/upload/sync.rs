@@ -153,7 +153,7 @@ impl Sync {
     async fn send_all(&mut self, asker: Asker, ask_position: bool) -> Result<(), Halt> {
         let Cleared { upload, backend, .. } = self.clear(asker)?;
         if upload.unsent_end.is_some() {
-            self.service.capture.catch_up(Scope::Session(self.key)).finished().await;
+            self.service.capture.catch_up(Scope::Changes(self.key)).finished().await;
         }
         let mut slot = backend.slots.acquire().await;
         if ask_position || upload.remote_id.is_none() {
@@ -186,7 +186,10 @@ impl Sync {
             self.init(asker).await?;
         }
         self.send_summary(asker).await?;
-        self.send_end(asker).await?;
+        // An end that was queued during this pass waits for the next, and for its last lines.
+        if upload.unsent_end.is_some() {
+            self.send_end(asker).await?;
+        }
         self.send_links(asker).await?;
         incomplete.map_or(Ok(()), |problem| Err(Halt::Incomplete(problem)))
     }

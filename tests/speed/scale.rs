@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use confab_testkit::{Sandbox, claude::Session, mcp::Mcp};
+use confab_testkit::{Mcp, Sandbox, claude::Session};
 use serde_json::json;
 
 use crate::{

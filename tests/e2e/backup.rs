@@ -1,6 +1,11 @@
 //! `backup`: private copies that `gzip` alone can read.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::MetadataExt, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::fs::{MetadataExt, symlink},
+    path::Path,
+};
 
 use confab_testkit::{Sandbox, claude::Session, token};
 
@@ -78,4 +83,15 @@ fn repo_takes_any_folder_of_one_repository() {
     assert!(sandbox.ctl(&["backup", "--repo", "typo"]).failed().contains("no archived session"));
     let error = sandbox.ctl(&["backup", "--output-dir", "api/src/main.rs"]).failed();
     assert!(error.contains("cannot write"), "{error}");
+}
+
+#[test]
+fn nothing_is_written_through_a_link_in_the_output_folder() {
+    let sandbox = Sandbox::new();
+    Session::new(&sandbox, "one").write_prompts(1);
+    let [copies, outside] = ["copies", "outside"].map(|name| sandbox.home.join(name));
+    [&copies, &outside].iter().for_each(|dir| fs::create_dir(dir).unwrap());
+    symlink(&outside, copies.join("shop")).unwrap();
+    assert!(sandbox.ctl(&["backup", "--output-dir", "copies"]).failed().contains("leads out of"));
+    assert!(files_under(&outside).is_empty());
 }

@@ -33,6 +33,7 @@ fn check(theirs: &str, next: usize) {
             _ => as_go_sends(line),
         }
     };
+    let lost_a_line = (0..next).any(|line| !theirs.split(' ').any(|word| word == line.to_string()));
     let theirs: Vec<String> = theirs.split(' ').map(sent).collect();
     Api::of(&backend).upload("claude-code", "begun", &session.file_name(), &theirs);
     session.write_lines(&lines);
@@ -50,13 +51,16 @@ fn check(theirs: &str, next: usize) {
     }
     assert_eq!(backend.requests_to("/download"), 1);
 
-    if theirs.len() != next {
-        assert!(sandbox.ctl(&["--json", "verify"]).ok().contains("renumbered"));
-        let mut state = backend.state();
-        state.sessions[0].files.get_mut("begun.jsonl").unwrap().lines[theirs.len()] = "{}".into();
-        drop(state);
-        assert!(sandbox.ctl(&["--json", "verify"]).stdout.contains("content_differs"));
-    }
+    let differences = || {
+        let report: Value = sandbox.ctl(&["--json", "verify"]).stdout.parse().unwrap();
+        Vec::from_iter(
+            report["differences"].as_array().unwrap().iter().map(|it| it["kind"].clone()),
+        )
+    };
+    assert_eq!(differences(), Vec::from_iter(lost_a_line.then_some("backend_lacks_lines")));
+    backend.state().sessions[0].files.get_mut("begun.jsonl").unwrap().lines[theirs.len()] =
+        "{}".into();
+    assert!(differences().contains(&json!("content_differs")));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use confab_testkit::{Backend, Sandbox, claude::Session, token};
+use confab_testkit::{Api, Backend, Sandbox, claude::Session, token};
 use serde_json::{Value, json};
 
 /// Checks the exit status, and the kinds of the differences and of the notes.
@@ -73,6 +73,17 @@ fn lines_from_the_go_client_or_from_other_rules_are_named_so() {
     sandbox
         .configure(|config| config["redaction"] = json!({ "enabled": true, "patterns": [rule] }));
     assert!(!check(&sandbox, &["exposed"], &["reformatted", "other_rules"]).contains("tkt-100"));
+}
+
+#[test]
+fn halves_that_the_go_client_sent_put_no_later_line_out_of_step() {
+    let (sandbox, backend) = Sandbox::with_backend();
+    let session = Session::new(&sandbox, "begun");
+    let lines = session.write_prompts(4);
+    let theirs = [&lines[0][..], &lines[1][..50], &lines[1][50..]].map(String::from);
+    Api::of(&backend).upload("claude-code", "begun", &session.file_name(), &theirs);
+    sandbox.ctl(&["save", "begun"]).ok();
+    check(&sandbox, &[], &["fragments"]);
 }
 
 #[test]

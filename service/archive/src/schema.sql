@@ -62,9 +62,6 @@ CREATE TABLE streams (
     lines INTEGER NOT NULL DEFAULT 0,
     uploaded_lines INTEGER NOT NULL DEFAULT 0,
     uploaded_chunks INTEGER NOT NULL DEFAULT 0,
-    -- In a copy that another client began and numbered differently, the offset holds after this
-    -- many of our records.
-    adopted_lines INTEGER NOT NULL DEFAULT 0,
     line_offset INTEGER NOT NULL DEFAULT 0,
     -- Set when the backend will take no more of this stream.
     refusal TEXT,

@@ -9,7 +9,7 @@ use crate::{
 };
 
 const SELECT: &str = "SELECT id, session, name, role, subagent_id, capability, metadata, lines,
-    uploaded_lines, uploaded_chunks, refusal, line_offset, adopted_lines FROM streams";
+    uploaded_lines, uploaded_chunks, refusal, line_offset FROM streams";
 
 #[derive(Clone, Debug)]
 pub struct Stream {
@@ -24,8 +24,6 @@ pub struct Stream {
     pub refusal: Option<String>,
     /// How many more lines than we sent the backend counts, in a copy that another client began.
     pub line_offset: i64,
-    /// With an offset: how many of our lines that client had dealt with.
-    pub adopted_lines: u64,
 }
 
 impl Stream {
@@ -45,7 +43,6 @@ impl Stream {
             uploaded_chunks: row.get(9)?,
             refusal: row.get(10)?,
             line_offset: row.get(11)?,
-            adopted_lines: row.get(12)?,
         })
     }
 

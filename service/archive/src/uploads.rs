@@ -118,7 +118,6 @@ impl Archive {
             // Chunks that we did not count, such as another client's, hold a line or more each.
             db.run(
                 "UPDATE streams SET uploaded_lines = iif(theirs > 0, max(theirs - line_offset, 0), 0),
-                    adopted_lines = iif(theirs > 0, adopted_lines, 0),
                     line_offset = iif(theirs > 0, min(line_offset, theirs), 0),
                     uploaded_chunks = min(theirs, uploaded_chunks + (theirs - line_offset > uploaded_lines))
                  FROM (SELECT streams.id AS stream, coalesce(value, 0) AS theirs
@@ -130,12 +129,9 @@ impl Archive {
         })
     }
 
-    /// The backend's first `theirs` lines stand for our first `ours`. Call it before
-    /// [`Self::record_init`].
-    pub fn record_adoption(&self, stream: StreamKey, theirs: u64, ours: u64) -> Result<()> {
-        let sql = "UPDATE streams SET line_offset = ?1 - ?2, adopted_lines = iif(?1 = ?2, 0, ?2)
-                   WHERE id = ?3";
-        self.change(sql, params![theirs, ours, stream])
+    /// Takes effect with the next [`Self::record_init`].
+    pub fn set_line_offset(&self, stream: StreamKey, offset: i64) -> Result<()> {
+        self.change("UPDATE streams SET line_offset = ? WHERE id = ?", params![offset, stream])
     }
 
     /// `summary` is the hash of the title that the chunk carried, if it did.

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use confab_archive::{Archive, Hash, Session, Shape};
 use confab_proto::{Environment, Folder};
 use flate2::{Compression, GzBuilder, read::GzDecoder};
@@ -43,6 +43,13 @@ pub fn run(
         let mut target = OsString::from(below(&dir, relative)?);
         target.push(ending);
         let (target, (label, size)) = (PathBuf::from(target), describe(archive, &content)?);
+        let resolve = |path| service.paths.resolve(path);
+        ensure!(
+            resolve(&target).starts_with(resolve(output_dir)),
+            "{} leads out of {}; remove the link on its way",
+            target.display(),
+            output_dir.display()
+        );
         if is_copy_of(&target, &label, size) {
             copied.unchanged += 1;
             return Ok(());

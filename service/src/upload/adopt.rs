@@ -62,7 +62,7 @@ pub async fn align(
             }
             Err(failure) => return Ok(Err(failure)),
         };
-        service.archive.record_adoption(stream.key, theirs, covered)?;
+        service.archive.set_line_offset(stream.key, theirs as i64 - covered as i64)?;
     }
     Ok(Ok(()))
 }

@@ -1,6 +1,6 @@
 //! Makes the body of one chunk. Lines enter it only as [`Redacted`].
 
-use std::{io::Write, sync::Arc};
+use std::{borrow::Cow, io::Write, sync::Arc};
 
 use anyhow::ensure;
 use confab_agents::Role;
@@ -111,6 +111,11 @@ pub fn file_type(role: Role) -> &'static str {
     }
 }
 
+/// A record that was a whole document must be one line on the backend.
+pub fn on_one_line(record: &str) -> Cow<'_, str> {
+    if record.contains('\n') { record.replace(['\r', '\n'], " ").into() } else { record.into() }
+}
+
 /// Writes `line` as a JSON string, shortened until it is under both limits.
 fn quote(
     line: &Redacted<'_>,
@@ -121,12 +126,7 @@ fn quote(
     let mut room = max_bytes.min(max_quoted_bytes);
     loop {
         out.clear();
-        let mut short = shorten(line, room);
-        // A record that was a whole document must be one line there.
-        if short.contains('\n') {
-            short = short.replace(['\r', '\n'], " ").into();
-        }
-        serde_json::to_writer(&mut *out, &short)?;
+        serde_json::to_writer(&mut *out, &on_one_line(&shorten(line, room)))?;
         if out.len() <= max_quoted_bytes {
             return Ok(());
         }

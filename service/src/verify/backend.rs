@@ -5,18 +5,15 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    io::{self, BufRead, BufReader, Read},
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use anyhow::anyhow;
 use confab_archive::{Session, Stream, Upload, UploadState};
 use confab_redact::Redactor;
 
-use super::{
-    Verdict,
-    likeness::{self, Likeness},
-};
+use super::{Verdict, lines::Comparison};
 use crate::{
     Service,
     backend::{Backend, Download, Failure},
@@ -32,7 +29,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 pub struct Backends<'a> {
     service: &'a Service,
-    /// Backends that need not be waited for again.
+    /// Backends whose failing uploads are not waited for again.
     stalled: HashSet<String>,
     /// Backends that failed as a whole, which is reported once.
     failed: HashSet<String>,
@@ -66,10 +63,7 @@ impl<'a> Backends<'a> {
         let mut streams = archive.streams(session.key)?;
         streams.retain(|stream| !stream.is_side_file());
         let held = policy::permit(self.service, session, &upload, Asker::Service).err();
-        if held.is_none()
-            && !self.stalled.contains(&url)
-            && !self.await_upload(session, &streams)?
-        {
+        if held.is_none() && !self.await_upload(session, &streams, self.stalled.contains(&url))? {
             self.stalled.insert(url.clone());
         }
         let cause =
@@ -100,14 +94,14 @@ impl<'a> Backends<'a> {
                 archive.mark_deleted(session.key)?;
             }
             Err(Ok(failure @ (Failure::Server(_) | Failure::Invalid(_) | Failure::NotYours))) => {
-                verdict.differs("not_compared", failure.problem(&url).message);
+                verdict.differs("not_compared", failure.problem_reading(&url).to_string());
             }
             Err(Ok(failure)) => {
                 verdict.differs(
                     "not_compared",
                     format!(
                         "neither this nor any later session was compared with {}",
-                        failure.problem(&url)
+                        failure.problem_reading(&url)
                     ),
                 );
                 self.failed.insert(url);
@@ -118,7 +112,12 @@ impl<'a> Backends<'a> {
     }
 
     /// Lets the queue send what `streams` hold, and returns whether it did.
-    fn await_upload(&self, session: &Session, streams: &[Stream]) -> anyhow::Result<bool> {
+    fn await_upload(
+        &self,
+        session: &Session,
+        streams: &[Stream],
+        is_stalled: bool,
+    ) -> anyhow::Result<bool> {
         let Service { archive, uploads, health, .. } = self.service;
         let (mut left_before, mut moved_at) = (None, Instant::now());
         loop {
@@ -141,7 +140,8 @@ impl<'a> Backends<'a> {
                 Some(_) => {}
             }
             let has_failed = health.problem(&Subject::Upload(session.key)).is_some();
-            if moved_at.elapsed() > if has_failed { PATIENCE_AFTER_FAILURE } else { PATIENCE } {
+            let patience = if has_failed { PATIENCE_AFTER_FAILURE } else { PATIENCE };
+            if has_failed && is_stalled || moved_at.elapsed() > patience {
                 return Ok(false);
             }
             std::thread::sleep(LOOK_EVERY);
@@ -175,114 +175,69 @@ impl Remote<'_> {
             let files = backends.block_on(self.backend.files(id))?;
             theirs.extend(files.into_iter().map(|file| (file.file_name, file.last_synced_line)));
         }
-        for stream in streams {
-            let (name, ours) = (&stream.spec.name, stream.lines);
-            let there = theirs.get(name).map_or(0, |lines| stream.our_count(*lines));
-            if there < ours {
-                let lacks = format!("the backend has {there} of the {ours} lines of {name}");
-                match (&self.held, &self.cause) {
-                    (Some(held), _) if there >= stream.uploaded_lines => {
-                        verdict.note("held", format!("{lacks}: {held}"))
-                    }
-                    (_, Some(cause)) => {
-                        verdict.differs("backend_lacks_lines", format!("{lacks}: {cause}"))
-                    }
-                    _ => verdict.differs(
-                        "backend_lacks_lines",
-                        format!("{lacks}; `confabctl save {}` sends the rest", session.id),
-                    ),
-                }
-            }
-        }
         // Read again, because a live session has grown on both sides meanwhile.
-        let streams = archive.streams(session.key)?;
-        for (name, there) in theirs.into_iter().filter(|(_, lines)| *lines > 0) {
-            let stream = streams.iter().find(|stream| stream.spec.name == name);
-            let (there, ours) =
-                stream.map_or((there, 0), |stream| (stream.our_count(there), stream.lines));
-            if there > ours {
-                verdict.differs("backend_has_more_lines", format!("the backend has {there} lines of {name} and the archive {ours}; another client or machine has sent some"));
+        for stream in archive.streams(session.key)?.iter().filter(|stream| !stream.is_side_file()) {
+            let (name, ours) = (&stream.spec.name, stream.lines);
+            let counted = theirs.remove(name).unwrap_or(0);
+            let there = if counted > 0 { stream.our_count(counted) } else { 0 };
+            if let Some(before) = streams.iter().find(|it| it.key == stream.key && there < it.lines)
+            {
+                self.report_lack(session, before, there, verdict);
             }
-            if let Some((stream, id)) = stream.zip(self.id.as_ref()) {
-                let download = backends.block_on(self.backend.download(id, &name))?;
+            if there > ours {
+                report_surplus(name, there - ours, verdict);
+            }
+            if let Some(id) = self.id.as_ref().filter(|_| there.min(ours) > 0) {
+                let download = backends.block_on(self.backend.download(id, name))?;
                 self.compare_lines(stream, there.min(ours), download, redactor, verdict)?;
             }
         }
+        theirs.retain(|_, lines| *lines > 0);
+        theirs.iter().for_each(|(name, lines)| report_surplus(name, *lines, verdict));
         Ok(())
     }
 
+    fn report_lack(&self, session: &Session, stream: &Stream, there: u64, verdict: &mut Verdict) {
+        let (name, ours) = (&stream.spec.name, stream.lines);
+        let lacks = format!("the backend has {there} of the {ours} lines of {name}");
+        match (&self.held, &self.cause) {
+            (Some(held), _) if there >= stream.uploaded_lines => {
+                verdict.note("held", format!("{lacks}: {held}"))
+            }
+            (_, Some(cause)) => verdict.differs("backend_lacks_lines", format!("{lacks}: {cause}")),
+            _ => verdict.differs(
+                "backend_lacks_lines",
+                format!("{lacks}; `confabctl save {}` sends the rest", session.id),
+            ),
+        }
+    }
+
+    /// Compares the first `count` of the archive's lines.
     fn compare_lines(
         &self,
         stream: &Stream,
         count: u64,
-        download: Download,
+        mut download: Download,
         redactor: &Redactor,
         verdict: &mut Verdict,
     ) -> anyhow::Result<()> {
-        let mut body =
-            BufReader::new(Body { service: self.service, download, piece: io::Cursor::default() });
-        // How many lines are alike in each way, and the number of the first.
-        let (mut tally, mut line) = (BTreeMap::<Likeness, (u64, u64)>::new(), Vec::new());
-        if stream.line_offset != 0 {
-            let (name, ours) = (&stream.spec.name, stream.adopted_lines);
-            let theirs = stream.backend_count(ours);
-            let cause = "another client sent them, so they are not compared";
-            let said = format!("the backend's first {theirs} lines of {name} stand for {ours}");
-            verdict.note("renumbered", format!("{said}; {cause}"));
-            (0..theirs).try_for_each(|_| body.skip_until(b'\n').map(drop))?;
-        }
-        self.service.archive.read_records(stream.key, stream.adopted_lines, |number, record| {
-            if number >= count {
-                return Ok(false);
-            }
-            line.clear();
-            // A record that is a whole document has lines of its own.
-            for _ in 0..=memchr::memchr_iter(b'\n', record).count() {
-                body.read_until(b'\n', &mut line)?;
-            }
-            let theirs = line.strip_suffix(b"\n").unwrap_or(&line);
-            tally.entry(likeness::of(theirs, record, redactor)).or_insert((0, number + 1)).0 += 1;
-            Ok(true)
+        let (Service { archive, backends, .. }, name) = (self.service, &stream.spec.name);
+        // Not a `Failure`, because one long file's says nothing about the other sessions.
+        let broke_off =
+            |failure: Failure| anyhow!("cannot read {name} from the backend: {failure}");
+        let theirs = std::iter::from_fn(|| {
+            backends.block_on(download.next_line()).map_err(broke_off).transpose()
+        });
+        let theirs = theirs.fuse().take(stream.backend_count(count) as usize);
+        let mut comparison = Comparison::new(theirs, redactor);
+        archive.read_records(stream.key, 0, |number, record| {
+            comparison.take(record).map(|()| number + 1 < count)
         })?;
-        for (likeness, (lines, first)) in tally {
-            let said = |what| {
-                format!(
-                    "{lines} of the backend's {count} lines of {}, from line {first} on: {what}",
-                    stream.spec.name
-                )
-            };
-            match likeness {
-                Likeness::Same => {}
-                Likeness::Reformatted => verdict.note("reformatted", said("the same records, reformatted as the Go client sends them")),
-                Likeness::OtherRules => verdict.note("other_rules", said("redacted under other rules")),
-                Likeness::Shortened => verdict.note("shortened", said("shortened to fit the backend's limit")),
-                Likeness::Exposed => verdict.differs("exposed", said("sent under other rules, with text that today's would redact; if that is a secret, change it and delete the session there")),
-                Likeness::Different => verdict.differs("content_differs", said("not what the archive has, which `confabctl show` prints")),
-            }
-        }
-        Ok(())
+        comparison.finish(name, verdict)
     }
 }
 
-/// A download, for a thread that may block.
-struct Body<'a> {
-    service: &'a Service,
-    download: Download,
-    piece: io::Cursor<Vec<u8>>,
-}
-
-impl Read for Body<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.piece.fill_buf()?.is_empty() {
-            let broke_off =
-                |failure| io::Error::other(format!("the backend's reply broke off: {failure}"));
-            let Some(piece) =
-                self.service.backends.block_on(self.download.next()).map_err(broke_off)?
-            else {
-                break;
-            };
-            self.piece = io::Cursor::new(piece);
-        }
-        self.piece.read(buffer)
-    }
+fn report_surplus(name: &str, lines: u64, verdict: &mut Verdict) {
+    let message = format!("the backend's {name} runs {lines} past the archive's last line");
+    verdict.differs("backend_has_more_lines", message + "; another client or machine sent that");
 }

@@ -6,10 +6,12 @@ use confab_redact::Redactor;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::upload::{SHORTENED_MARK, on_one_line};
+
 /// What stands for text that was left out, by redaction or to fit a limit.
 static GAP: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\[REDACTED:[^\]\s]+\]|\[shortened by Confab: \d+ bytes left out\]")
-        .expect("a valid expression")
+    let shortened = regex::escape(SHORTENED_MARK);
+    Regex::new(&format!(r"(?:\[REDACTED:|{shortened})[^\]]+\]")).expect("a valid expression")
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +29,7 @@ pub enum Likeness {
 
 pub fn of(theirs: &[u8], original: &[u8], redactor: &Redactor) -> Likeness {
     let ours = redactor.line(original);
-    if theirs == ours.as_bytes() {
+    if theirs == on_one_line(&ours).as_bytes() {
         return Likeness::Same;
     }
     let (theirs, original) = (String::from_utf8_lossy(theirs), String::from_utf8_lossy(original));
@@ -47,9 +49,7 @@ pub fn of(theirs: &[u8], original: &[u8], redactor: &Redactor) -> Likeness {
         Likeness::Different
     } else if *redactor.line(theirs.as_bytes()) != *theirs {
         Likeness::Exposed
-    } else if theirs.contains("[shortened by Confab: ")
-        && !original.contains("[shortened by Confab: ")
-    {
+    } else if theirs.contains(SHORTENED_MARK) && !original.contains(SHORTENED_MARK) {
         Likeness::Shortened
     } else {
         Likeness::OtherRules

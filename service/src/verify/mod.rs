@@ -4,6 +4,7 @@
 
 mod backend;
 mod likeness;
+mod lines;
 mod source;
 
 use confab_archive::Session;

@@ -110,6 +110,8 @@ fn a_codex_line_too_long_for_the_backends_parser_is_shortened_and_a_document_is_
     assert_eq!(backend.lines(codex().id).len(), 49);
     assert_eq!(serde_json::from_str::<Value>(&backend.lines(old)[0]).unwrap(), document);
     assert_eq!(backend.state().warnings, [""; 0]);
+    let notes = &sandbox.ctl_json(&["verify"])["notes"];
+    assert_eq!((&notes[0]["kind"], notes.get(1)), (&json!("shortened"), None));
 }
 
 #[test]

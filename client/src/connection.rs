@@ -9,6 +9,7 @@ use confab_proto::{
         doctor_client::DoctorClient, handoff_client::HandoffClient, history_client::HistoryClient,
         hooks_client::HooksClient, originals_client::OriginalsClient,
         retrieval_client::RetrievalClient, sessions_client::SessionsClient,
+        updates_client::UpdatesClient,
     },
 };
 use hyper_util::rt::TokioIo;
@@ -86,6 +87,10 @@ impl Client {
 
     pub fn history(&self) -> HistoryClient<Channel> {
         HistoryClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn updates(&self) -> UpdatesClient<Channel> {
+        UpdatesClient::new(self.channel.clone())
     }
 
     pub fn accounts(&self) -> AccountsClient<Channel> {

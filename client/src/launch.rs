@@ -12,10 +12,12 @@ use std::{
 
 use anyhow::{Context, bail};
 use confab_proto::{Paths, private, rpc::StopRequest};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::{Client, ConnectError};
 
-const PATIENCE: Duration = Duration::from_secs(15);
+/// How long the service may take to start or to stop.
+pub const PATIENCE: Duration = Duration::from_secs(15);
 const LOOK_EVERY: Duration = Duration::from_millis(2);
 
 /// What a service manager's command needs, and the service must not inherit.
@@ -104,12 +106,29 @@ pub async fn stop(paths: &Paths) -> anyhow::Result<bool> {
     // The lock tells whether it stopped. The reply may be cut off by the very exit.
     tokio::time::timeout(PATIENCE, client.control().stop(StopRequest {})).await.ok();
     let lock = fs::File::open(paths.lock())?;
+    wait_for_exit(|| lock.try_lock_shared().is_ok()).await.map(|()| true)
+}
+
+/// Ends the service as a crash would, which also works on one that does not answer.
+pub async fn kill(paths: &Paths) -> anyhow::Result<()> {
+    // The id in the lock file is a live service's only while the lock is held.
+    let holder = || {
+        let lock = fs::File::open(paths.lock()).ok()?;
+        lock.try_lock_shared().err()?;
+        Pid::from_raw(io::read_to_string(lock).ok()?.parse().ok()?)
+    };
+    let Some(pid) = holder() else { return Ok(()) };
+    kill_process(pid, Signal::KILL).ok();
+    wait_for_exit(|| holder() != Some(pid)).await
+}
+
+async fn wait_for_exit(has_exited: impl Fn() -> bool) -> anyhow::Result<()> {
     let deadline = Instant::now() + PATIENCE;
-    while lock.try_lock_shared().is_err() {
+    while !has_exited() {
         if Instant::now() > deadline {
             bail!("confabd did not stop; see `confabctl service logs`");
         }
         tokio::time::sleep(LOOK_EVERY).await;
     }
-    Ok(true)
+    Ok(())
 }

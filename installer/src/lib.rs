@@ -22,6 +22,7 @@ mod settings;
 mod skill;
 mod trust;
 mod unit;
+pub mod update;
 
 use std::fs::File;
 

@@ -15,7 +15,7 @@ use crate::{file, ledger::Ledger};
 pub const SERVICE: &str = "confabd";
 pub const HOOK: &str = "confab-hook";
 pub const CTL: &str = "confabctl";
-const ALL: [&str; 3] = [SERVICE, HOOK, CTL];
+pub const ALL: [&str; 3] = [SERVICE, HOOK, CTL];
 
 /// A folder that holds the three programs, or is to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,8 +52,16 @@ impl Programs {
         ALL.map(|name| self.path(name)).into_iter().find(|path| !is_program(path))
     }
 
-    /// Copies these programs to `dest`, and says whether any there changed.
-    pub fn install(&self, paths: &Paths, dest: &Self) -> anyhow::Result<bool> {
+    /// Makes these programs the installed ones, in `dest`, and says whether any there changed.
+    pub fn install(&self, paths: &Paths, dest: &Self, version: &str) -> anyhow::Result<bool> {
+        let changed = self.copy_to(dest)?;
+        Ledger::update(paths, |ledger| {
+            (ledger.programs, ledger.version) = (Some(dest.dir.clone()), version.into());
+        })?;
+        Ok(changed)
+    }
+
+    pub fn copy_to(&self, dest: &Self) -> anyhow::Result<bool> {
         // All are staged before any is replaced, so that a failure leaves a matching set.
         let mut staged = Vec::new();
         for name in ALL {
@@ -70,9 +78,6 @@ impl Programs {
         for (copy, to) in staged {
             file::publish(copy, &to).with_context(|| cannot_write(&to))?;
         }
-        Ledger::update(paths, |ledger| {
-            (ledger.programs, ledger.version) = (Some(dest.dir.clone()), VERSION.into());
-        })?;
         Ok(changed)
     }
 
@@ -83,7 +88,7 @@ impl Programs {
         if is_older(VERSION, &ledger.version) && dest.missing().is_none() {
             return Ok(false);
         }
-        self.install(paths, &dest)
+        self.install(paths, &dest, VERSION)
     }
 
     /// Deletes the programs that `install` recorded, and returns their folder.

@@ -53,6 +53,15 @@ pub struct Config {
     pub day_starts_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ingest: Option<Ingest>,
+    /// Whether the service installs new releases by itself, which it does unless this is false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auto_update: Option<bool>,
+    /// The folder that holds the latest release, in place of the one that was built in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release_url: Option<String>,
+    /// The key that signs releases. It counts only in a build that has none of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release_key: Option<String>,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
 }

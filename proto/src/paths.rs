@@ -88,6 +88,11 @@ impl Paths {
         self.state.join("service-unit")
     }
 
+    /// Holds a release between its download and the swap, and the programs that it replaces.
+    pub fn update_dir(&self) -> PathBuf {
+        self.state.join("update")
+    }
+
     pub fn spool(&self) -> PathBuf {
         self.state.join("spool")
     }

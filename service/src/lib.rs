@@ -23,6 +23,7 @@ mod rpc;
 mod settings;
 mod stamp;
 mod text;
+mod update;
 mod upgrade;
 mod upload;
 mod verify;
@@ -46,6 +47,8 @@ struct Service {
     handoffs: handoff::Handoffs,
     /// Notified when the metadata-only destination may have something to send.
     ingest_queued: tokio::sync::Notify,
+    /// Notified to look for a release now.
+    check_for_update: tokio::sync::Notify,
     /// Notified to shut down.
     stop: tokio::sync::Notify,
 }

@@ -35,6 +35,7 @@ mod setup;
 mod shim;
 mod show;
 mod today;
+mod update;
 mod upload;
 mod user_hooks;
 mod verify;

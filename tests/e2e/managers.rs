@@ -120,12 +120,8 @@ fn the_unit_passes_systemds_own_check() {
 
 /// Installs the programs, with a service that claims the lowest version, and starts that.
 fn start_old_service(sandbox: &Sandbox) {
-    let mut program = fs::read(sandbox.programs.join("confabd")).unwrap();
     let old = VERSION.replace(|c: char| c.is_ascii_digit(), "0");
-    for at in memchr::memmem::find_iter(&program, VERSION).collect::<Vec<_>>() {
-        program[at..at + old.len()].copy_from_slice(old.as_bytes());
-    }
-    sandbox.write("old", program);
+    sandbox.copy_program_as("confabd", &old, &sandbox.home.join("old"));
     sandbox.ctl(&["install"]).ok();
     let script = "cp old .local/bin/confabd; .local/bin/confabd < /dev/null > /dev/null 2>&1 &";
     Ran::of(sandbox.command("sh").args(["-c", script]), b"").ok();

@@ -13,15 +13,16 @@ use super::Failure;
 const KEEP_IDLE_CONNECTIONS: Duration = Duration::from_secs(50);
 
 pub fn client(network: &Network) -> Result<Client, Failure> {
-    build(network).map_err(|error| Failure::Misconfigured(format!("{error:#}")))
+    // A redirect could take the key or a transcript to another host.
+    build(network, redirect::Policy::none())
+        .map_err(|error| Failure::Misconfigured(format!("{error:#}")))
 }
 
-fn build(network: &Network) -> anyhow::Result<Client> {
+pub fn build(network: &Network, redirects: redirect::Policy) -> anyhow::Result<Client> {
     let (os, arch) = (std::env::consts::OS, std::env::consts::ARCH);
     let mut builder = Client::builder()
         .user_agent(format!("confab/{VERSION} ({os}; {arch})"))
-        // A redirect could take the key or a transcript to another host.
-        .redirect(redirect::Policy::none())
+        .redirect(redirects)
         .connect_timeout(Duration::from_secs(10))
         .pool_idle_timeout(KEEP_IDLE_CONNECTIONS)
         .no_proxy();
@@ -58,15 +59,18 @@ pub fn base_url(text: &str, network: &Network) -> Result<Url, Failure> {
     if !url.username().is_empty() || url.password().is_some() {
         return Err(Failure::Misconfigured("the URL must hold no user or password".into()));
     }
-    let is_loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    if url.scheme() == "http" && !is_loopback && !network.allow_http {
+    if url.scheme() == "http" && !is_loopback(&url) && !network.allow_http {
         let cause = "plain HTTP would expose the key and the transcripts; use https://, or pass --allow-http to `setup`";
         return Err(Failure::Misconfigured(cause.into()));
     }
     Ok(url)
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
 }

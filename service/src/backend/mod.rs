@@ -2,7 +2,7 @@
 
 mod api;
 mod failure;
-mod http;
+pub mod http;
 mod ingest;
 mod pace;
 mod reading;

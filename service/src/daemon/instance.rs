@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File, TryLockError},
+    io::Write,
     os::unix::{fs::MetadataExt, net::UnixStream},
     path::PathBuf,
     time::{Duration, Instant},
@@ -27,7 +28,11 @@ impl Instance {
         let deadline = Instant::now() + HANDOVER;
         loop {
             match lock.try_lock() {
-                Ok(()) => return Ok(Some(Self { lock, path })),
+                Ok(()) => {
+                    // For whoever must end a service that does not answer. A full disk may refuse.
+                    lock.set_len(0).and_then(|()| write!(&lock, "{}", std::process::id())).ok();
+                    return Ok(Some(Self { lock, path }));
+                }
                 Err(TryLockError::Error(error)) => return Err(error).with_context(context),
                 Err(TryLockError::WouldBlock) => {}
             }

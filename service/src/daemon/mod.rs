@@ -83,6 +83,7 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
         links: Default::default(),
         handoffs: Default::default(),
         ingest_queued: tokio::sync::Notify::new(),
+        check_for_update: tokio::sync::Notify::new(),
         stop: tokio::sync::Notify::new(),
     });
     if let Some(path) = service.archive.set_aside_files().iter().max() {
@@ -95,6 +96,7 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
     let capturing = crate::capture::start(service.clone(), hints)?;
     let indexing = crate::index::start(service.clone())?;
     network.handle().spawn(crate::upload::dispatch(service.clone(), nudges));
+    network.handle().spawn(crate::update::automatically(service.clone()));
     crate::upgrade::start(&service)?;
     network.handle().spawn(crate::ingest::send_queued(service.clone()));
     confab_proto::hook::missed::remove_old(paths);

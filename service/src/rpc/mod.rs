@@ -16,6 +16,7 @@ mod save;
 mod sessions;
 mod show;
 mod status;
+mod updates;
 
 use std::{pin::Pin, sync::Arc};
 
@@ -24,6 +25,7 @@ use confab_proto::rpc::{
     doctor_server::DoctorServer, handoff_server::HandoffServer, history_server::HistoryServer,
     hooks_server::HooksServer, originals_server::OriginalsServer,
     retrieval_server::RetrievalServer, sessions_server::SessionsServer,
+    updates_server::UpdatesServer,
 };
 pub use lookup::summary;
 use tokio::{net::UnixStream, sync::mpsc};
@@ -51,6 +53,7 @@ pub async fn serve(service: Arc<Service>, connections: mpsc::Receiver<UnixStream
         .add_service(OriginalsServer::new(rpc.clone()))
         .add_service(HistoryServer::new(rpc.clone()))
         .add_service(SessionsServer::new(rpc.clone()))
+        .add_service(UpdatesServer::new(rpc.clone()))
         .add_service(AccountsServer::new(rpc))
         .serve_with_incoming(ReceiverStream::new(connections).map(Ok::<_, std::io::Error>));
     if let Err(error) = served.await {

@@ -37,6 +37,7 @@ pub fn report(service: &Service) -> anyhow::Result<StatusReply> {
     let settings = service.settings.current();
     let hooked = service.capture.live.current();
     let mut problems: Vec<Problem> = settings.problems().cloned().collect();
+    problems.extend(crate::update::problem(&service.paths));
     problems.extend(service.health.problems().into_iter().map(|(_, problem)| problem));
 
     let since = Some(confab_proto::now() - LIVE_FOR);

@@ -7,6 +7,7 @@ pub mod claude;
 mod gateway;
 mod ingest;
 mod mcp;
+pub mod releases;
 mod run;
 mod sandbox;
 mod server;
@@ -19,7 +20,7 @@ pub use gateway::Gateway;
 pub use ingest::Ingest;
 pub use mcp::Mcp;
 pub use run::Ran;
-pub use sandbox::{Sandbox, samples};
+pub use sandbox::{Sandbox, repository, samples};
 
 /// Generous, because only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -8,7 +8,7 @@ use std::{
     process::Command,
 };
 
-use confab_proto::Paths;
+use confab_proto::{Paths, VERSION};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -31,6 +31,11 @@ pub struct Sandbox {
 /// The agents' real files that the repository keeps for tests.
 pub fn samples() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("samples")
+}
+
+/// The checkout that is being tested.
+pub fn repository() -> PathBuf {
+    env::var_os("CARGO_MANIFEST_DIR").expect("cargo runs this").into()
 }
 
 impl Default for Sandbox {
@@ -81,14 +86,26 @@ impl Sandbox {
 
     /// Puts a shell script on `PATH` under this name.
     pub fn stand_in(&self, name: &str, script: &str) {
+        self.write_program(&self.bin.join(name), format!("#!/bin/sh\n{script}\n").as_bytes());
+    }
+
+    pub fn write_program(&self, path: &Path, content: &[u8]) {
         // Written by a child: a file that we had open could be held by another test's fork, and
         // running it would then fail as busy.
         let write = r#"cat > "$0" && chmod +x "$0""#;
-        Ran::of(
-            self.command("sh").args(["-c", write]).arg(self.bin.join(name)),
-            format!("#!/bin/sh\n{script}\n").as_bytes(),
-        )
-        .ok();
+        Ran::of(self.command("sh").args(["-c", write]).arg(path), content).ok();
+    }
+
+    /// Copies one of our programs so that it claims `version`, which is as long as the real one.
+    pub fn copy_program_as(&self, name: &str, version: &str, to: &Path) {
+        let mut program = fs::read(self.programs.join(name)).unwrap();
+        for at in memchr::memmem::find_iter(&program, VERSION).collect::<Vec<_>>() {
+            program[at..at + VERSION.len()].copy_from_slice(version.as_bytes());
+        }
+        self.write_program(to, &program);
+        if cfg!(target_os = "macos") {
+            Ran::of(self.command("codesign").args(["--force", "--sign", "-"]).arg(to), b"").ok();
+        }
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
@@ -97,6 +114,13 @@ impl Sandbox {
         command
             .env("PATH", format!("{}:/usr/bin:/bin", self.bin.display()))
             .envs(self.variables.clone());
+        command
+    }
+
+    /// A command that also finds the developer's tools, such as Node or a newer OpenSSL.
+    pub fn with_tools(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.command(program);
+        command.env("PATH", format!("{}:{}", self.bin.display(), env::var("PATH").unwrap()));
         command
     }
 
@@ -244,9 +268,7 @@ impl Sandbox {
     pub fn drive_agent(&self, agent: &str, cwd: &Path, arguments: &[&str]) -> Ran {
         let driver =
             env::var_os("CONFAB_DRIVE_AGENT").expect("CONFAB_DRIVE_AGENT names the agent driver");
-        let mut command = self.command(driver);
-        // It needs Python, Node and `ip`.
-        command.env("PATH", format!("{}:{}", self.bin.display(), env::var("PATH").unwrap()));
+        let mut command = self.with_tools(driver);
         Ran::of(
             command.arg(agent).arg("--home").arg(&self.home).arg("--cwd").arg(cwd).args(arguments),
             b"",

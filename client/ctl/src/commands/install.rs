@@ -6,6 +6,7 @@ use anyhow::{Context as _, ensure};
 use clap::Args;
 use confab_client::launch;
 use confab_installer::{Manager, Programs, Step};
+use confab_proto::VERSION;
 use serde_json::json;
 
 use crate::{
@@ -40,7 +41,7 @@ impl Install {
         let new =
             self.dest.map_or_else(|| old.clone(), |dir| Programs { dir: paths.resolve(&dir) });
         let hooked = if new == old { Vec::new() } else { Folders::ours(paths)? };
-        if Programs::running()?.install(paths, &new)? || new != old {
+        if Programs::running()?.install(paths, &new, VERSION)? || new != old {
             if let Some(manager) =
                 Manager::detect(paths).filter(|_| new != old && paths.service_unit().exists())
             {

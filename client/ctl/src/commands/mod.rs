@@ -25,6 +25,7 @@ mod show;
 mod stats;
 mod status;
 mod today;
+mod update;
 mod user_hooks;
 mod verify;
 mod version;
@@ -112,6 +113,10 @@ pub enum Command {
     Disconnect(connect::Disconnect),
     /// Copy the three programs to a folder where they stay
     Install(install::Install),
+    /// Install the latest release, and restart the service
+    Update(update::Update),
+    /// Show or set whether the service installs new releases by itself
+    Autoupdate(update::Autoupdate),
     /// Remove Confab from the agents and from this machine, keeping the archive
     Uninstall(install::Uninstall),
     /// Manage the background service
@@ -159,6 +164,8 @@ impl Command {
             Self::Connect(command) => command.run(context).await,
             Self::Disconnect(command) => command.run(context).await,
             Self::Install(command) => command.run(context).await,
+            Self::Update(command) => command.run(context).await,
+            Self::Autoupdate(command) => command.run(context).await,
             Self::Uninstall(command) => command.run(context).await,
             Self::Service(command) => command.run(context).await,
             Self::Completion(command) => command.run(),

@@ -5,6 +5,7 @@ mod edits;
 mod folders;
 pub mod ingest;
 pub mod service;
+pub mod swap;
 
 pub use edits::{CONNECT, DISCONNECT, Edits};
 pub use folders::{Folders, record};

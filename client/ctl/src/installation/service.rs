@@ -107,7 +107,7 @@ pub async fn connect(paths: &Paths) -> anyhow::Result<Client> {
     launch::connect_or_start(paths).await
 }
 
-async fn identify(client: &Client) -> anyhow::Result<Identity> {
+pub async fn identify(client: &Client) -> anyhow::Result<Identity> {
     Ok(client.control().identify(IdentifyRequest {}).await?.into_inner())
 }
 

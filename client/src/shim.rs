@@ -12,7 +12,7 @@ use std::{
 use confab_proto::{
     Agent, Environment, Paths, VERSION,
     config::Config,
-    hook::{Answer, Event, MAX_PAYLOAD_BYTES, Notice, Payload, missed},
+    hook::{Answer, Event, MAX_PAYLOAD_BYTES, Notice, Payload, missed, plugin},
     rpc::HookRequest,
     spool,
 };
@@ -33,11 +33,12 @@ const USAGE: &str =
     "usage: confab-hook <event> --provider <agent>, with the agent's payload on stdin";
 
 pub fn main() {
-    let arguments: Vec<String> =
+    let mut arguments: Vec<String> =
         std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()).collect();
+    let from_plugin = arguments.pop_if(|word| word == plugin::FLAG).is_some();
     let output = match parse(&arguments) {
         _ if arguments == ["--version"] => format!("confab-hook {VERSION}\n"),
-        Ok((agent, event)) => answer(agent, event),
+        Ok((agent, event)) => respond(agent, event, from_plugin),
         // Some agents take any other exit status for a denial.
         Err(error) => return drop(writeln!(io::stderr(), "confab-hook: {error}")),
     };
@@ -46,8 +47,13 @@ pub fn main() {
 
 /// Handles the payload on stdin, and returns what the agent is to read.
 pub fn answer(agent: Agent, event: Event) -> String {
-    let answer = catch_unwind(|| handle(agent, event, Instant::now() + DEADLINE));
-    answer.ok().flatten().unwrap_or_default().render(agent, event)
+    respond(agent, event, false)
+}
+
+fn respond(agent: Agent, event: Event, from_plugin: bool) -> String {
+    let handled = catch_unwind(|| handle(agent, event, from_plugin, Instant::now() + DEADLINE));
+    let (agent, answer) = handled.ok().flatten().unwrap_or((agent, Answer::default()));
+    answer.render(agent, event)
 }
 
 fn parse(arguments: &[String]) -> anyhow::Result<(Agent, Event)> {
@@ -61,16 +67,27 @@ fn parse(arguments: &[String]) -> anyhow::Result<(Agent, Event)> {
     }
 }
 
-fn handle(agent: Agent, event: Event, deadline: Instant) -> Option<Answer> {
+/// The answer, and the agent that it is for.
+fn handle(
+    declared: Agent,
+    event: Event,
+    from_plugin: bool,
+    deadline: Instant,
+) -> Option<(Agent, Answer)> {
     let paths = Paths::from_env().ok();
     let has_hooks = || paths.as_ref().is_some_and(|paths| user_hooks::apply(paths, None));
     let payload = read_stdin(deadline, has_hooks)?;
     let paths = paths?;
+    let mut agent = declared;
+    if from_plugin {
+        agent = Payload::parse(&Payload::decode(&payload))?.sender(declared);
+        if plugin::stands_down(declared, agent, event, &paths.home) {
+            return Some((agent, Answer::default()));
+        }
+    }
     let ours = catch_unwind(|| ask_service(agent, event, &payload, &paths, deadline));
-    Some(
-        user_hooks::answer(agent, event, &payload, &paths)
-            .and(ours.ok().flatten().unwrap_or_default()),
-    )
+    let theirs = user_hooks::answer(agent, event, &payload, &paths);
+    Some((agent, theirs.and(ours.ok().flatten().unwrap_or_default())))
 }
 
 /// Spools the event and starts the service if it does not answer.

@@ -1,7 +1,7 @@
 //! The engine: makes the `hooks` of a settings file hold our handlers once each, or not at all.
 
 use anyhow::bail;
-use confab_proto::{Agent, hook::Event};
+use confab_proto::hook::Event;
 use serde_json::{Value, json};
 
 use crate::{
@@ -24,10 +24,10 @@ pub struct Handler {
 
 impl Entries {
     /// What we list under `event`. It has no matcher, so tool events fire for every tool.
-    pub fn item(&self, program: &str, agent: Agent, event: Event) -> Value {
+    pub fn item(&self, command: String, event: Event) -> Value {
         let handler = json!({
             "type": "command",
-            self.command_key: self.command(program, agent, event),
+            self.command_key: command,
             self.timeout_key: self.timeout(event),
         });
         if self.grouped { json!({ "hooks": [handler] }) } else { handler }

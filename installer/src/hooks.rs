@@ -50,7 +50,9 @@ impl Draft<'_> {
         let (program, agent) = (quote(&self.program(programs::HOOK)?), self.folder.agent);
         let items: Vec<_> = entries
             .events()
-            .map(|(event, name)| (name, entries.item(&program, agent, event)))
+            .map(|(event, name)| {
+                (name, entries.item(entries.command(&program, agent, event), event))
+            })
             .collect();
         let mut home = entries.file;
         if let Some(file) = entries.trust_file {

@@ -16,6 +16,7 @@ mod manager;
 mod mcp;
 mod obstacle;
 pub mod plan;
+pub mod plugins;
 pub mod programs;
 pub mod remedy;
 mod settings;
@@ -122,6 +123,13 @@ impl<'a> Installer<'a> {
     /// Why the agent runs no hooks at all, and what to do about it.
     pub fn obstacle(self) -> Option<Obstacle> {
         self.draft().ok()?.obstacle()
+    }
+
+    /// Whether the agent would run a plugin's MCP server as well as the one that we added.
+    pub fn doubles_plugin_mcp(self) -> bool {
+        let package = Plan::of(self.folder.agent).package.as_ref();
+        package.is_some_and(|package| package.renames_mcp)
+            && self.preview(&[Step::RemoveMcp]).is_ok_and(|removal| !removal.changes.is_empty())
     }
 
     pub fn skill_state(self) -> anyhow::Result<SkillState> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{command::has_name, draft::Draft, plan::Mcp, programs};
 
-const NAME: &str = "confab";
+pub const NAME: &str = "confab";
 
 impl Mcp {
     pub fn entry(&self, program: &str) -> Value {

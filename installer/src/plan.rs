@@ -2,7 +2,7 @@
 
 use confab_proto::{
     Agent,
-    hook::{Event, USER_HOOKS_SECONDS},
+    hook::{Event, USER_HOOKS_SECONDS, plugin::hooks_file},
 };
 
 /// Room for the user's own hooks, and for our work around them.
@@ -16,6 +16,19 @@ pub struct Plan {
     pub mcp: Mcp,
     /// The lines that this agent's `/retro` skill adds to its front matter.
     pub skill_fields: &'static str,
+    pub package: Option<Package>,
+}
+
+/// The layout of a plugin that the agent's own commands install.
+#[derive(Debug)]
+pub struct Package {
+    pub manifest: &'static str,
+    /// May be the manifest.
+    pub mcp_file: &'static str,
+    /// Whether the plugin's MCP server gets a name of its own, and so runs beside our entry's.
+    pub renames_mcp: bool,
+    /// The file at the top of a repository that lists its plugins.
+    pub marketplace: Option<&'static str>,
 }
 
 #[derive(Debug)]
@@ -119,7 +132,7 @@ impl Entries {
 }
 
 const ENTRIES: Entries = Entries {
-    file: "settings.json",
+    file: hooks_file(Agent::ClaudeCode),
     events: ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"],
     failure_event: None,
     grouped: true,
@@ -143,6 +156,8 @@ const MCP: Mcp = Mcp {
     lists_tools: false,
 };
 
+pub(crate) const STDIO_MCP: Mcp = Mcp { kind: Some("stdio"), ..MCP };
+
 const DISABLE_ALL_HOOKS: Option<Switch> =
     Some(Switch { file: "settings.json", path: &["disableAllHooks"], off: true });
 
@@ -156,18 +171,24 @@ static CLAUDE_CODE: Plan = Plan {
         spoilers: &[Spoiler::LooseJson],
         ..ENTRIES
     }),
-    mcp: Mcp { files: &[".claude.json"], beside_standard_folder: true, kind: Some("stdio"), ..MCP },
+    mcp: Mcp { files: &[".claude.json"], beside_standard_folder: true, ..STDIO_MCP },
     skill_fields: concat!(
         "argument-hint: <session id> [question]\n",
         "disable-model-invocation: true\n",
         "allowed-tools: Bash({confabctl} retro *), Read, Glob\n",
     ),
+    package: Some(Package {
+        manifest: ".claude-plugin/plugin.json",
+        mcp_file: ".mcp.json",
+        renames_mcp: true,
+        marketplace: Some(".claude-plugin/marketplace.json"),
+    }),
 };
 
 static CODEX: Plan = Plan {
     program: "codex",
     hooks: Hooks::Entries(Entries {
-        file: "hooks.json",
+        file: hooks_file(Agent::Codex),
         // Codex allows no more, and hashes the capped value.
         session_end_seconds: 3,
         trust_file: Some("config.toml"),
@@ -177,12 +198,13 @@ static CODEX: Plan = Plan {
     }),
     mcp: Mcp { files: &["config.toml"], key: "mcp_servers", ..MCP },
     skill_fields: "",
+    package: None,
 };
 
 static OPENCODE: Plan = Plan {
     program: "opencode",
     hooks: Hooks::Plugin(Plugin {
-        file: "plugins/confab.ts",
+        file: hooks_file(Agent::OpenCode),
         source: include_str!("../assets/opencode/confab.ts"),
         replaces: ("plugins/confab-sync.ts", "ConfabSync"),
     }),
@@ -194,12 +216,13 @@ static OPENCODE: Plan = Plan {
         ..MCP
     },
     skill_fields: "",
+    package: None,
 };
 
 static CURSOR: Plan = Plan {
     program: "cursor-agent",
     hooks: Hooks::Entries(Entries {
-        file: "hooks.json",
+        file: hooks_file(Agent::Cursor),
         events: [
             "sessionStart",
             "beforeSubmitPrompt",
@@ -217,11 +240,18 @@ static CURSOR: Plan = Plan {
     }),
     mcp: Mcp { files: &["mcp.json"], ..MCP },
     skill_fields: USER_ONLY,
+    package: Some(Package {
+        manifest: ".cursor-plugin/plugin.json",
+        mcp_file: "mcp.json",
+        renames_mcp: false,
+        marketplace: None,
+    }),
 };
 
 static GEMINI: Plan = Plan {
     program: "gemini",
     hooks: Hooks::Entries(Entries {
+        file: hooks_file(Agent::Gemini),
         events: [
             "SessionStart",
             "BeforeAgent",
@@ -241,12 +271,18 @@ static GEMINI: Plan = Plan {
     }),
     mcp: MCP,
     skill_fields: "",
+    package: Some(Package {
+        manifest: "gemini-extension.json",
+        mcp_file: "gemini-extension.json",
+        renames_mcp: false,
+        marketplace: None,
+    }),
 };
 
 static COPILOT: Plan = Plan {
     program: "copilot",
     hooks: Hooks::Entries(Entries {
-        file: "hooks/confab.json",
+        file: hooks_file(Agent::Copilot),
         events: [
             "sessionStart",
             "userPromptSubmitted",
@@ -265,4 +301,6 @@ static COPILOT: Plan = Plan {
     }),
     mcp: Mcp { files: &["mcp-config.json"], kind: Some("local"), lists_tools: true, ..MCP },
     skill_fields: USER_ONLY,
+    // It loads Claude Code's.
+    package: None,
 };

@@ -3,11 +3,10 @@
 use crate::{
     command::quote,
     draft::{Draft, is_own_file},
-    plan::Plan,
     programs,
 };
 
-const FILE: &str = "skills/retro/SKILL.md";
+pub const FILE: &str = "skills/retro/SKILL.md";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SkillState {
@@ -34,17 +33,15 @@ impl SkillState {
     }
 }
 
-impl Plan {
-    /// The text of `SKILL.md`. `program` is already a shell word.
-    pub fn skill(&self, program: &str) -> String {
-        let text = include_str!("../assets/retro.md").replace("{fields}\n", self.skill_fields);
-        text.replace("{confabctl}", program)
-    }
+/// The text of `SKILL.md`, with `fields` in its front matter. `program` is already a shell word.
+pub fn text(fields: &str, program: &str) -> String {
+    let text = include_str!("../assets/retro.md").replace("{fields}\n", fields);
+    text.replace("{confabctl}", program)
 }
 
 impl Draft<'_> {
     fn skill_text(&self) -> anyhow::Result<String> {
-        Ok(self.plan.skill(&quote(&self.program(programs::CTL)?)))
+        Ok(text(self.plan.skill_fields, &quote(&self.program(programs::CTL)?)))
     }
 
     pub fn skill_state(&self) -> anyhow::Result<SkillState> {

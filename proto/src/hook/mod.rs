@@ -11,6 +11,7 @@ pub mod missed;
 mod notice;
 mod payload;
 mod permissions;
+pub mod plugin;
 mod tool;
 
 pub use answer::{Answer, carries_context};

@@ -27,11 +27,16 @@ impl<'a> Payload<'a> {
         Some(Self { fields: serde_json::from_str(text).ok()? })
     }
 
-    /// The agent that really sent this. Cursor and Copilot also run Claude Code's hooks.
+    /// The agent that really sent this. Others also run Claude Code's hooks or its plugins.
     pub fn sender(&self, declared: Agent) -> Agent {
+        let names_rollout = || {
+            let path = self.transcript_path().unwrap_or_default();
+            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"rollout-"))
+        };
         match declared {
             Agent::ClaudeCode if self.fields.contains_key("cursor_version") => Agent::Cursor,
             Agent::ClaudeCode if self.fields.contains_key("timestamp") => Agent::Copilot,
+            Agent::ClaudeCode if names_rollout() => Agent::Codex,
             declared => declared,
         }
     }

@@ -78,8 +78,16 @@ impl ToolCall<'_> {
 }
 
 fn text_in(json: &RawValue, depth: u8) -> String {
-    const FIELDS: [&str; 7] =
-        ["stdout", "stderr", "output", "llmContent", "textResultForLlm", "content", "text"];
+    const FIELDS: [&str; 8] = [
+        "stdout",
+        "stderr",
+        "output",
+        "llmContent",
+        "textResultForLlm",
+        "text_result_for_llm",
+        "content",
+        "text",
+    ];
     let inner = |parts: Vec<&RawValue>| {
         let parts = parts.into_iter().filter(|_| depth > 0).map(|part| text_in(part, depth - 1));
         parts.collect::<Vec<_>>().join("\n")
@@ -110,6 +118,7 @@ mod tests {
             json!({ "stdout": "done", "stderr": "", "interrupted": false }),
             json!({ "llmContent": "done", "returnDisplay": "other" }),
             json!({ "resultType": "success", "textResultForLlm": "done" }),
+            json!({ "result_type": "success", "text_result_for_llm": "done" }),
             json!(r#"{"output":"done","exitCode":0}"#),
             json!([{ "type": "text", "text": "done" }]),
             json!({ "content": [{ "type": "text", "text": "done" }] }),

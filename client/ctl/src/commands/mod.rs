@@ -15,6 +15,7 @@ mod login;
 mod mcp;
 mod note;
 mod redaction;
+mod reference;
 mod restore;
 mod retrieval;
 mod save;
@@ -124,6 +125,8 @@ pub enum Command {
     Service(service::Service),
     /// Print a completion script for your shell
     Completion(completion::Completion),
+    #[command(hide = true)]
+    Reference(reference::Reference),
     /// Print the version
     Version(version::Version),
 }
@@ -169,6 +172,7 @@ impl Command {
             Self::Uninstall(command) => command.run(context).await,
             Self::Service(command) => command.run(context).await,
             Self::Completion(command) => command.run(),
+            Self::Reference(command) => command.run(),
             Self::Version(command) => command.run(context),
         }
     }

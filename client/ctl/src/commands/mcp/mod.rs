@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use clap::Args;
 use confab_client::{Client, ConnectError, launch};
-use confab_proto::{Paths, VERSION, mcp, rpc::AgentSession};
+use confab_installer::Installer;
+use confab_proto::{Environment, Folder, Paths, VERSION, mcp, rpc::AgentSession};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
-        ToolAnnotations,
+        InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams,
+        ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
     },
     service::{RequestContext, ServerInitializeError},
 };
@@ -31,6 +32,9 @@ pub struct Mcp {
     repo: Repo,
     #[command(flatten)]
     selection: Selection,
+    /// Offer nothing to an agent that also runs the server in its own settings
+    #[arg(long, hide = true)]
+    plugin: bool,
 }
 
 impl Mcp {
@@ -58,6 +62,14 @@ impl Server {
         AgentSession { dir: selection.filter(&self.paths).dir.or(session.dir), ..session }
     }
 
+    fn stands_down(&self, client: &Implementation) -> bool {
+        let agent = mcp::agent_of_client(&client.name).filter(|_| self.options.plugin);
+        agent.is_some_and(|agent| {
+            let folder = Folder::locate(agent, &self.paths.home, &Environment::of_this_process());
+            Installer::new(&self.paths, &folder).doubles_plugin_mcp()
+        })
+    }
+
     /// Each call connects anew, because an agent's session outlasts restarts of the service.
     async fn connect(&self) -> anyhow::Result<Client> {
         if !self.paths.stop_marker().exists() {
@@ -79,11 +91,25 @@ impl ServerHandler for Server {
             .with_instructions(INSTRUCTIONS)
     }
 
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        context.peer.set_peer_info(request.clone());
+        let mut reply = self.negotiate_initialize(&request)?;
+        reply.instructions.take_if(|_| self.stands_down(&request.client_info));
+        Ok(reply)
+    }
+
     async fn list_tools(
         &self,
         _page: Option<PaginatedRequestParams>,
-        _request: RequestContext<RoleServer>,
+        request: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
+        if request.client_info().is_some_and(|client| self.stands_down(&client)) {
+            return Ok(ListToolsResult::with_all_items(Vec::new()));
+        }
         let tools = TOOLS.iter().map(|tool| {
             let hints = ToolAnnotations::new().read_only(!tool.writes).destructive(false);
             Tool::new(tool.name, tool.description, Arc::new(tool.schema()))

@@ -32,8 +32,8 @@ jobs:
       - name: Lint and test
         run: .ci/run
 
-      - name: Install with cargo
-        run: cargo test --test e2e packages::cargo_install -- --ignored
+      - name: Install with cargo, and update to a real archive
+        run: cargo test --test e2e packages -- --ignored --skip real_
 
       - if: runner.os == 'Linux'
         name: Run under systemd

@@ -25,7 +25,9 @@ const MANAGER_VARIABLES: [&str; 3] = ["PATH", "XDG_RUNTIME_DIR", "DBUS_SESSION_B
 
 /// The three programs are installed side by side.
 pub fn sibling(program: &str) -> io::Result<PathBuf> {
-    Ok(env::current_exe()?.canonicalize()?.with_file_name(program))
+    let own = env::current_exe()?;
+    // Once an update has replaced this program, Linux gives a name that leads nowhere.
+    Ok(own.canonicalize().unwrap_or(own).with_file_name(program))
 }
 
 /// Starts the service in its own session, with none of our pipes and almost none of our

@@ -128,7 +128,7 @@ impl<'a> Installer<'a> {
     /// Whether the agent would run a plugin's MCP server as well as the one that we added.
     pub fn doubles_plugin_mcp(self) -> bool {
         let package = Plan::of(self.folder.agent).package.as_ref();
-        package.is_some_and(|package| package.renames_mcp)
+        package.is_some_and(|package| package.runs_both_servers)
             && self.preview(&[Step::RemoveMcp]).is_ok_and(|removal| !removal.changes.is_empty())
     }
 

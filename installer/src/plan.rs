@@ -25,8 +25,8 @@ pub struct Package {
     pub manifest: &'static str,
     /// May be the manifest.
     pub mcp_file: &'static str,
-    /// Whether the plugin's MCP server gets a name of its own, and so runs beside our entry's.
-    pub renames_mcp: bool,
+    /// Whether the agent is known to run the plugin's MCP server beside our entry's.
+    pub runs_both_servers: bool,
     /// The file at the top of a repository that lists its plugins.
     pub marketplace: Option<&'static str>,
 }
@@ -180,7 +180,7 @@ static CLAUDE_CODE: Plan = Plan {
     package: Some(Package {
         manifest: ".claude-plugin/plugin.json",
         mcp_file: ".mcp.json",
-        renames_mcp: true,
+        runs_both_servers: true,
         marketplace: Some(".claude-plugin/marketplace.json"),
     }),
 };
@@ -243,7 +243,7 @@ static CURSOR: Plan = Plan {
     package: Some(Package {
         manifest: ".cursor-plugin/plugin.json",
         mcp_file: "mcp.json",
-        renames_mcp: false,
+        runs_both_servers: false,
         marketplace: None,
     }),
 };
@@ -274,7 +274,7 @@ static GEMINI: Plan = Plan {
     package: Some(Package {
         manifest: "gemini-extension.json",
         mcp_file: "gemini-extension.json",
-        renames_mcp: false,
+        runs_both_servers: true,
         marketplace: None,
     }),
 };

@@ -2,6 +2,7 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
+use confab_installer::programs;
 use confab_proto::VERSION;
 use confab_testkit::{
     Ran, Sandbox,
@@ -84,9 +85,24 @@ fn the_install_script_gives_programs_that_capture_a_session() {
     let programs = install_archive(&sandbox, &host);
     set_up(&mut sandbox, programs);
     assert_captures(&sandbox);
+}
 
+#[test]
+#[ignore = "a debug build is slow to unpack the real programs"]
+fn an_older_installation_updates_to_the_archive() {
+    let mut sandbox = Sandbox::new();
+    let host = publish(&sandbox);
     host.configure(&sandbox);
-    assert_eq!(sandbox.ctl_json(&["update"])["latest"], VERSION);
+    let old = VERSION.replace(|c: char| c.is_ascii_digit(), "0");
+    for name in programs::ALL {
+        sandbox.copy_program_as(name, &old, &sandbox.bin.join(name));
+    }
+    let old_programs = sandbox.bin.clone();
+    set_up(&mut sandbox, old_programs);
+    sandbox.programs = sandbox.home.join(".local/bin");
+    assert_eq!(sandbox.ctl(&["update"]).ok(), format!("Updated Confab from {old} to {VERSION}.\n"));
+    assert_eq!(sandbox.ctl_json(&["version"])["version"], VERSION);
+    assert_captures(&sandbox);
 }
 
 #[test]

@@ -133,11 +133,11 @@ fn a_plugins_mcp_server_offers_nothing_where_ours_runs_beside_it() {
         mcp.request("tools/list", json!({}))["result"]["tools"] != json!([])
     };
     assert!(offers_tools("claude-code", &["mcp", "--plugin"]));
-    for agent in ["claude-code", "gemini"] {
+    for agent in ["claude-code", "copilot"] {
         sandbox.ctl(&["hooks", "add", "--provider", agent]).ok();
     }
     assert!(!offers_tools("claude-code", &["mcp", "--plugin"]));
     assert!(offers_tools("claude-code", &["mcp"]));
     // It runs only one server of a name, which may be the plugin's.
-    assert!(offers_tools("gemini-cli-mcp-client", &["mcp", "--plugin"]));
+    assert!(offers_tools("copilot-cli", &["mcp", "--plugin"]));
 }

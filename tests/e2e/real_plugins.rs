@@ -4,46 +4,67 @@ use std::{fs, os::unix::fs::symlink};
 
 use confab_installer::plugins;
 use confab_testkit::{Sandbox, wait_until};
+use serde_json::json;
 
 use crate::{
     agents::{sessions, texts},
     plugins::{events, watch_events},
 };
 
-/// `plugin` goes to `dir` under the home, and `arguments` make the agent load it from there.
-fn works_without_the_programs_alone_and_beside_our_hooks(
-    agent: &str,
-    plugin: &str,
-    dir: &str,
-    arguments: &[&str],
-) {
+/// Enables the plugin from the repository's marketplace, in the settings in `dir`.
+fn from_marketplace(dir: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (file, text) in plugins::files() {
+        sandbox.write(format!("checkout/{file}"), text);
+    }
+    let source = json!({ "source": "directory", "path": sandbox.home.join("checkout") });
+    let settings = json!({
+        "extraKnownMarketplaces": { "confab": { "source": source } },
+        "enabledPlugins": { "confab@confab": true },
+    });
+    sandbox.write(format!("{dir}/settings.json"), settings.to_string());
+    sandbox
+}
+
+fn copied(plugin: &str, dir: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     for (file, text) in plugins::files() {
         if let Some(file) = file.strip_prefix(&format!("plugins/{plugin}/")) {
             sandbox.write(format!("{dir}/{file}"), text);
         }
     }
-    let repository = sandbox.repository("shop");
-    let turn = |reply: &str, commands: &[&str]| {
-        let requests = sandbox.write("requests.jsonl", "");
-        let mut all =
-            [arguments, &["--reply", reply, "--requests", requests.to_str().unwrap()]].concat();
-        all.extend(commands.iter().flat_map(|command| ["--shell", command]));
-        sandbox.drive_agent(agent, &repository, &all).ok();
-        // What the model was last told.
-        let requests = fs::read_to_string(requests).unwrap();
-        requests.lines().max_by_key(|request| request.len()).unwrap().to_owned()
-    };
-    turn("Without", &["touch ran"]);
-    assert!(repository.join("ran").exists());
+    sandbox
+}
 
+fn install_on_path(sandbox: &Sandbox) {
     sandbox.ctl(&["service", "install"]).ok();
     symlink(sandbox.programs.join("confabctl"), sandbox.bin.join("confabctl")).unwrap();
+}
+
+/// Runs a turn, and returns the fullest request that the model got.
+fn turn(sandbox: &Sandbox, agent: &str, arguments: &[&str]) -> String {
+    let requests = sandbox.write("requests.jsonl", "");
+    let arguments = [arguments, &["--requests", requests.to_str().unwrap()]].concat();
+    sandbox.drive_agent(agent, &sandbox.home.join("shop"), &arguments).ok();
+    let requests = fs::read_to_string(requests).unwrap();
+    requests.lines().max_by_key(|request| request.len()).unwrap().into()
+}
+
+fn works_without_the_programs_alone_and_beside_our_hooks(sandbox: Sandbox, agent: &str) {
+    let repository = sandbox.repository("shop");
+    turn(&sandbox, agent, &["--shell", "touch ran"]);
+    assert!(repository.join("ran").exists());
+
+    install_on_path(&sandbox);
     watch_events(&sandbox);
+    sandbox.ctl(&["note", "--repo", "shop", "add", "next", "Mend the roof"]).ok();
     for reply in ["Alone", "Beside"] {
-        let request = turn(reply, &["touch forbidden", &format!("touch {reply}")]);
-        assert_eq!(request.matches("resolve_note\"").count(), 1, "{reply}");
-        assert!(request.matches("Confab carries notes").count() <= 1, "{reply}");
+        let allowed = format!("touch {reply}");
+        let script = ["--shell", "touch forbidden", "--shell", &allowed, "--reply", reply];
+        let request = turn(&sandbox, agent, &script);
+        let count = |text| request.matches(text).count();
+        assert_eq!((count("Mend the roof"), count("list_notes")), (1, 1), "{reply}");
+        assert!(count("Confab carries notes") <= 1, "{reply}");
         let expected =
             ["SessionStart", "PreToolUse", "PreToolUse"].map(|event| format!("{agent} {event}"));
         assert_eq!(events(&sandbox), expected, "{reply}");
@@ -62,37 +83,33 @@ fn works_without_the_programs_alone_and_beside_our_hooks(
     }
 }
 
-const FROM_FOLDER: &[&str] = &["--arg=--plugin-dir=../plugin"];
-
 #[test]
 #[ignore = "runs a real agent"]
 fn claude_code() {
-    works_without_the_programs_alone_and_beside_our_hooks(
-        "claude-code",
-        "claude-code",
-        "plugin",
-        FROM_FOLDER,
-    );
+    let sandbox = from_marketplace(".claude");
+    works_without_the_programs_alone_and_beside_our_hooks(sandbox, "claude-code");
 }
 
 #[test]
 #[ignore = "runs a real agent"]
 fn copilot() {
-    works_without_the_programs_alone_and_beside_our_hooks(
-        "copilot",
-        "claude-code",
-        "plugin",
-        FROM_FOLDER,
-    );
+    let sandbox = from_marketplace(".copilot");
+    works_without_the_programs_alone_and_beside_our_hooks(sandbox, "copilot");
 }
 
 #[test]
 #[ignore = "runs a real agent"]
 fn gemini() {
-    works_without_the_programs_alone_and_beside_our_hooks(
-        "gemini",
-        "gemini",
-        ".gemini/extensions/confab",
-        &[],
+    let sandbox = copied("gemini", ".gemini/extensions/confab");
+    works_without_the_programs_alone_and_beside_our_hooks(sandbox, "gemini");
+}
+
+#[test]
+#[ignore = "runs a real agent"]
+fn copilot_loads_the_agent_plugins_format() {
+    let sandbox = copied("agent-plugins", "plugin");
+    install_on_path(&sandbox);
+    assert!(
+        turn(&sandbox, "copilot", &["--arg=--plugin-dir=../plugin"]).contains("confab-list_notes")
     );
 }

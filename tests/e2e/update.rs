@@ -7,16 +7,15 @@ use std::{
     sync::atomic::{AtomicBool, Ordering},
 };
 
+use confab_installer::programs;
 use confab_proto::VERSION;
 use confab_testkit::{
-    Ran, Sandbox,
+    Mcp, Ran, Sandbox,
     claude::Session,
     releases::{ReleaseHost, stem},
     wait_until,
 };
 use serde_json::json;
-
-const PROGRAMS: [&str; 3] = ["confabd", "confab-hook", "confabctl"];
 
 fn newer() -> String {
     VERSION.replace(|c: char| c.is_ascii_digit(), "9")
@@ -38,7 +37,7 @@ fn release(sandbox: &Sandbox, version: &str, service: &str) -> PathBuf {
     if service.contains("$new") {
         sandbox.copy_program_as("confabd", version, &new);
     }
-    for name in PROGRAMS {
+    for name in programs::ALL {
         let real = format!(r#"exec '{}' "$@""#, sandbox.programs.join(name).display());
         let script = format!(
             "#!/bin/sh\n[ \"$1\" = --version ] && echo {name} {version} && exit\nnew='{}'\n{}\n",
@@ -62,11 +61,11 @@ fn running_version(sandbox: &Sandbox) -> String {
 #[track_caller]
 fn assert_installed(sandbox: &Sandbox, from: &Path, version: &str) {
     let installed = sandbox.home.join(".local/bin");
-    for name in PROGRAMS {
+    for name in programs::ALL {
         let read = |dir: &Path| fs::read(dir.join(name)).unwrap();
         assert!(read(&installed) == read(from), "{name} is not the one in {}", from.display());
     }
-    assert_eq!(fs::read_dir(installed).unwrap().count(), PROGRAMS.len());
+    assert_eq!(fs::read_dir(installed).unwrap().count(), programs::ALL.len());
     assert_eq!(running_version(sandbox), version);
     assert!(!sandbox.paths.update_dir().exists() && !sandbox.paths.stop_marker().exists());
 }
@@ -79,6 +78,10 @@ fn an_update_swaps_all_three_programs_and_loses_no_event() {
     host.publish(&sandbox, &new);
     assert_eq!(sandbox.ctl_json(&["update", "--check"])["latest"], newer());
     assert_eq!(host.requests_for(".tar.gz"), 0);
+
+    let mut server = sandbox.command(sandbox.home.join(".local/bin/confabctl"));
+    let mut mcp =
+        Mcp::spawn(server.arg("mcp").current_dir(sandbox.repository("shop"))).greet("codex");
 
     // Only its one hook lets each of these sessions upload.
     let (is_done, mut written) = (AtomicBool::new(false), Vec::new());
@@ -103,6 +106,7 @@ fn an_update_swaps_all_three_programs_and_loses_no_event() {
         backend.wait_lines(id, lines);
     }
     assert_eq!(host.requests_for(&backend.key()), 0);
+    mcp.log("next", "A server that started before the update still works");
 
     assert!(sandbox.ctl(&["update"]).ok().contains("is up to date"));
     // An older confabctl elsewhere does not bring its own programs back.

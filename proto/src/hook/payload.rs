@@ -45,7 +45,10 @@ impl<'a> Payload<'a> {
     pub fn session_id(&self) -> Option<String> {
         let names =
             ["parentAgentId", "root_session_id", "session_id", "conversation_id", "sessionId"];
-        self.text(&names).filter(|id| is_plain_id(id))
+        // What Copilot calls the root in a plugin's payloads. Another agent may mean a subagent.
+        let root =
+            self.text(&["parent_agent_id"]).filter(|_| self.fields.contains_key("timestamp"));
+        root.or_else(|| self.text(&names)).filter(|id| is_plain_id(id))
     }
 
     pub fn is_from_subagent(&self) -> bool {
@@ -146,6 +149,13 @@ mod tests {
         let payload = Payload::parse(&text).unwrap();
         assert_eq!((payload.session_id().as_deref(), payload.cwd()), (Some("a"), None));
         assert_eq!(payload.prompt().unwrap().replace('\u{fffd}', ""), " ");
+    }
+
+    #[test]
+    fn copilots_subagent_belongs_to_its_root_behind_claude_codes_hook() {
+        let id = |text| Payload::parse(text).unwrap().session_id().unwrap();
+        assert_eq!(id(r#"{"session_id":"own","parent_agent_id":"root","timestamp":"t"}"#), "root");
+        assert_eq!(id(r#"{"session_id":"root","parent_agent_id":"other"}"#), "root");
     }
 
     #[test]

@@ -12,9 +12,9 @@ use confab_proto::{Environment, Folder, Paths, VERSION, mcp, rpc::AgentSession};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams,
-        ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, DiscoverResult,
+        Implementation, InitializeRequestParams, InitializeResult, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
     },
     service::{RequestContext, ServerInitializeError},
 };
@@ -62,9 +62,9 @@ impl Server {
         AgentSession { dir: selection.filter(&self.paths).dir.or(session.dir), ..session }
     }
 
-    fn stands_down(&self, client: &Implementation) -> bool {
-        let agent = mcp::agent_of_client(&client.name).filter(|_| self.options.plugin);
-        agent.is_some_and(|agent| {
+    fn stands_down(&self, request: &RequestContext<RoleServer>) -> bool {
+        let client = request.client_info().filter(|_| self.options.plugin);
+        client.and_then(|client| mcp::agent_of_client(&client.name)).is_some_and(|agent| {
             let folder = Folder::locate(agent, &self.paths.home, &Environment::of_this_process());
             Installer::new(&self.paths, &folder).doubles_plugin_mcp()
         })
@@ -98,8 +98,17 @@ impl ServerHandler for Server {
     ) -> Result<InitializeResult, ErrorData> {
         context.peer.set_peer_info(request.clone());
         let mut reply = self.negotiate_initialize(&request)?;
-        reply.instructions.take_if(|_| self.stands_down(&request.client_info));
+        reply.instructions.take_if(|_| self.stands_down(&context));
         Ok(reply)
+    }
+
+    async fn discover(
+        &self,
+        request: RequestContext<RoleServer>,
+    ) -> Result<DiscoverResult, ErrorData> {
+        let mut info = self.get_info();
+        info.instructions.take_if(|_| self.stands_down(&request));
+        Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), info))
     }
 
     async fn list_tools(
@@ -107,7 +116,7 @@ impl ServerHandler for Server {
         _page: Option<PaginatedRequestParams>,
         request: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        if request.client_info().is_some_and(|client| self.stands_down(&client)) {
+        if self.stands_down(&request) {
             return Ok(ListToolsResult::with_all_items(Vec::new()));
         }
         let tools = TOOLS.iter().map(|tool| {

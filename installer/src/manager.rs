@@ -134,6 +134,13 @@ impl Manager {
         Ok(Some(unit))
     }
 
+    /// systemd refuses to start a unit that has just failed many times, even with its cause gone.
+    pub fn forget_failures(paths: &Paths) {
+        if Self::installed(paths) == Some(Self::Systemd) {
+            systemctl(&["reset-failed", Paths::SERVICE_NAME]).ok();
+        }
+    }
+
     fn reload(self) -> anyhow::Result<()> {
         if self == Self::Systemd {
             systemctl(&["daemon-reload"])?;

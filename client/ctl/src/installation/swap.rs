@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 use confab_client::launch;
-use confab_installer::{Programs, programs, update::Attempt};
+use confab_installer::{Manager, Programs, programs, update::Attempt};
 use confab_proto::{Paths, private};
 use tokio::{
     process::Command,
@@ -85,6 +85,7 @@ impl<'a> Swap<'a> {
     async fn roll_back(&self, previous: &Programs, version: &str) -> anyhow::Result<()> {
         previous.install(self.paths, &self.installed, version)?;
         launch::kill(self.paths).await?;
+        Manager::forget_failures(self.paths);
         start_installed(self.paths).await.map(drop)
     }
 }

@@ -5,6 +5,8 @@ use confab_proto::{
     hook::{Event, USER_HOOKS_SECONDS, plugin::hooks_file},
 };
 
+use crate::mcp::NAME;
+
 /// Room for the user's own hooks, and for our work around them.
 const TIMEOUT_SECONDS: u64 = USER_HOOKS_SECONDS + 30;
 
@@ -25,6 +27,7 @@ pub struct Package {
     pub manifest: &'static str,
     /// May be the manifest.
     pub mcp_file: &'static str,
+    pub mcp_name: &'static str,
     /// Whether the agent is known to run the plugin's MCP server beside our entry's.
     pub runs_both_servers: bool,
     /// The file at the top of a repository that lists its plugins.
@@ -180,6 +183,7 @@ static CLAUDE_CODE: Plan = Plan {
     package: Some(Package {
         manifest: ".claude-plugin/plugin.json",
         mcp_file: ".mcp.json",
+        mcp_name: NAME,
         runs_both_servers: true,
         marketplace: Some(".claude-plugin/marketplace.json"),
     }),
@@ -243,6 +247,7 @@ static CURSOR: Plan = Plan {
     package: Some(Package {
         manifest: ".cursor-plugin/plugin.json",
         mcp_file: "mcp.json",
+        mcp_name: NAME,
         runs_both_servers: false,
         marketplace: None,
     }),
@@ -274,6 +279,8 @@ static GEMINI: Plan = Plan {
     package: Some(Package {
         manifest: "gemini-extension.json",
         mcp_file: "gemini-extension.json",
+        // Under our entry's name, Gemini would start that entry's server twice.
+        mcp_name: "confab-plugin",
         runs_both_servers: true,
         marketplace: None,
     }),

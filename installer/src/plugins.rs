@@ -51,7 +51,8 @@ pub fn files() -> Files {
 fn plugin(agent: Agent, package: &Package) -> Files {
     let plan = Plan::of(agent);
     let mut documents = BTreeMap::from([(package.manifest, manifest())]);
-    documents.entry(package.mcp_file).or_default()[plan.mcp.key] = servers(&plan.mcp);
+    documents.entry(package.mcp_file).or_default()[plan.mcp.key] =
+        servers(&plan.mcp, package.mcp_name);
     if let Hooks::Entries(entries) = &plan.hooks {
         let list = |(event, name): (_, &str)| {
             let hook = programs::HOOK;
@@ -74,15 +75,15 @@ fn portable_plugin() -> Files {
     manifest["$schema"] = format!("{AGENT_PLUGINS_SCHEMAS}/plugin.schema.json").into();
     let mcp = json!({
         "$schema": format!("{AGENT_PLUGINS_SCHEMAS}/mcp.schema.json"),
-        "mcpServers": servers(&STDIO_MCP),
+        "mcpServers": servers(&STDIO_MCP, NAME),
     });
     with_skill([("plugin.json", manifest), ("mcp.json", mcp)].into(), "")
 }
 
-fn servers(mcp: &Mcp) -> Value {
+fn servers(mcp: &Mcp, name: &str) -> Value {
     let mut entry = mcp.entry(programs::CTL);
     entry["args"] = json!(["mcp", FLAG]);
-    json!({ NAME: entry })
+    json!({ name: entry })
 }
 
 fn manifest() -> Value {

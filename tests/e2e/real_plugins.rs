@@ -50,11 +50,8 @@ fn turn(sandbox: &Sandbox, agent: &str, arguments: &[&str]) -> String {
     requests.lines().max_by_key(|request| request.len()).unwrap().into()
 }
 
-fn works_without_the_programs_alone_and_beside_our_hooks(sandbox: Sandbox, agent: &str) {
+fn works_alone_beside_our_hooks_and_without_the_programs(sandbox: Sandbox, agent: &str) {
     let repository = sandbox.repository("shop");
-    turn(&sandbox, agent, &["--shell", "touch ran"]);
-    assert!(repository.join("ran").exists());
-
     install_on_path(&sandbox);
     watch_events(&sandbox);
     sandbox.ctl(&["note", "--repo", "shop", "add", "next", "Mend the roof"]).ok();
@@ -81,27 +78,33 @@ fn works_without_the_programs_alone_and_beside_our_hooks(sandbox: Sandbox, agent
         });
         sandbox.ctl(&["hooks", "add", "--provider", agent]).ok();
     }
+
+    // Last, because Claude Code does not soon try an MCP server again that has failed to start.
+    sandbox.ctl(&["uninstall"]).ok();
+    fs::remove_file(sandbox.bin.join("confabctl")).unwrap();
+    turn(&sandbox, agent, &["--shell", "touch forbidden"]);
+    assert!(repository.join("forbidden").exists());
 }
 
 #[test]
 #[ignore = "runs a real agent"]
 fn claude_code() {
     let sandbox = from_marketplace(".claude");
-    works_without_the_programs_alone_and_beside_our_hooks(sandbox, "claude-code");
+    works_alone_beside_our_hooks_and_without_the_programs(sandbox, "claude-code");
 }
 
 #[test]
 #[ignore = "runs a real agent"]
 fn copilot() {
     let sandbox = from_marketplace(".copilot");
-    works_without_the_programs_alone_and_beside_our_hooks(sandbox, "copilot");
+    works_alone_beside_our_hooks_and_without_the_programs(sandbox, "copilot");
 }
 
 #[test]
 #[ignore = "runs a real agent"]
 fn gemini() {
     let sandbox = copied("gemini", ".gemini/extensions/confab");
-    works_without_the_programs_alone_and_beside_our_hooks(sandbox, "gemini");
+    works_alone_beside_our_hooks_and_without_the_programs(sandbox, "gemini");
 }
 
 #[test]

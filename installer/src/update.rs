@@ -18,8 +18,16 @@ pub struct Source {
 }
 
 impl Source {
-    /// The config can name a mirror, but cannot replace a key that the release build set.
     pub fn of(config: &Config) -> anyhow::Result<Self> {
+        Self::choose(config, option_env!("CONFAB_RELEASE_URL"), option_env!("CONFAB_RELEASE_KEY"))
+    }
+
+    /// The config can name a mirror, but cannot replace a key that the release build set.
+    fn choose(
+        config: &Config,
+        built_url: Option<&str>,
+        built_key: Option<&str>,
+    ) -> anyhow::Result<Self> {
         let first = |choices: [Option<&str>; 2]| {
             choices
                 .into_iter()
@@ -28,8 +36,8 @@ impl Source {
                 .find(|text| !text.is_empty())
                 .map(Into::into)
         };
-        let url = first([config.release_url.as_deref(), option_env!("CONFAB_RELEASE_URL")]);
-        let key = first([option_env!("CONFAB_RELEASE_KEY"), config.release_key.as_deref()]);
+        let url = first([config.release_url.as_deref(), built_url]);
+        let key = first([built_key, config.release_key.as_deref()]);
         Ok(Self {
             url: url.context(
                 "this build has no release source; update it the way you installed it, or set \
@@ -67,4 +75,20 @@ impl Attempt {
 
 fn file(paths: &Paths) -> PathBuf {
     paths.state.join("update-attempt.json")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_config_replaces_a_built_in_source_but_not_its_key() {
+        let (release_url, release_key) = (Some("mirror".into()), Some("theirs".into()));
+        let config = Config { release_url, release_key, ..Config::default() };
+        let chosen = |config, key| Source::choose(config, Some("built"), Some(key)).unwrap();
+        let Source { url, key } = chosen(&config, "ours");
+        assert_eq!([url, key], ["mirror", "ours"]);
+        assert_eq!(chosen(&config, "").key, "theirs");
+        assert_eq!(chosen(&Config::default(), "ours").url, "built");
+    }
 }

@@ -130,7 +130,8 @@ pub fn stage(target: &Path, mut content: impl Read, mode: u32) -> io::Result<Nam
 }
 
 pub fn publish(staged: NamedTempFile, target: &Path) -> io::Result<()> {
-    staged.persist(target)?;
+    // Closed first: a program that is open for writing cannot be run.
+    staged.into_temp_path().persist(target)?;
     File::open(parent(target))?.sync_all()
 }
 

@@ -133,7 +133,11 @@ impl Audience {
             (None, None) => true,
         };
         shares_binding
-            && policy::check_places(&self.settings, [dir, main_dir]).is_ok()
+            && policy::check_places(
+                &self.settings,
+                [dir, main_dir].into_iter().chain(&note.workplaces),
+            )
+            .is_ok()
             && session.is_none_or(|session| self.is_included(service, session))
     }
 

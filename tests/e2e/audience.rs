@@ -206,3 +206,24 @@ fn nothing_comes_from_an_excluded_folder() {
     sandbox.write(".confab/exclusions.json", "{");
     assert_eq!(Session::new(&sandbox, "b").hook("session-start"), "");
 }
+
+#[test]
+fn forgetting_a_session_that_visited_an_excluded_project_does_not_release_its_notes() {
+    let sandbox = Sandbox::new();
+    let (shop, vault) = (sandbox.repository("shop"), sandbox.repository("vault"));
+    let visitor = archived(&sandbox, "visitor", ".claude", &shop);
+    visitor.write_lines(&[Session::at(&sandbox, "visitor", ".claude", &vault).prompt_line("Look")]);
+    sandbox.wait_archived("visitor", 2);
+    let mut server = sandbox.program("confabctl");
+    server.arg("mcp").current_dir(&shop).env("CLAUDE_CODE_SESSION_ID", "visitor");
+    Mcp::spawn(&mut server).greet("claude-code").log("decision", "private-note");
+    let mut reader = Mcp::start(&sandbox, "claude-code", &shop);
+    let mut is_told = || reader.call("list_notes", json!({})).contains("private-note");
+
+    exclude(&sandbox, &[&vault]);
+    assert!(!is_told());
+    sandbox.ctl(&["forget", "visitor", "--yes"]).ok();
+    assert!(!is_told());
+    exclude(&sandbox, &[]);
+    assert!(is_told());
+}

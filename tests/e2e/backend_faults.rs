@@ -20,6 +20,7 @@ fn a_passing_failure_costs_no_line_and_needs_nothing_from_the_user() {
     for (count, status, message) in [
         (1, 400, "first_line must be 1 (got 3)"),
         (1, 400, "summary is invalid"),
+        (1, 413, "Request Entity Too Large"),
         (1, 403, "Access denied"),
         (1, 403, "Storage access denied"),
         (3, 404, "File not found in storage"),
@@ -213,4 +214,29 @@ fn a_reply_that_echoes_the_key_reaches_neither_the_log_nor_the_terminal() {
             "{output}"
         );
     }
+}
+
+#[test]
+fn a_proxys_retry_after_is_waited_out_whatever_hooks_fire() {
+    let (sandbox, backend) = Sandbox::with_backend();
+    let (session, mut lines) = synced(&sandbox, &backend);
+    backend.fail("/chunk", 1, Fault::RetryAfter(3));
+    let began = std::time::Instant::now();
+    lines.extend(session.write_prompts(1));
+    session.hook("stop");
+    sandbox.wait_problem("limiting our requests");
+    session.hook("stop");
+    backend.wait_lines("faulty", &lines);
+    assert!(began.elapsed().as_secs() >= 3);
+}
+
+#[test]
+fn an_end_that_the_backend_cannot_read_is_not_repeated() {
+    let (sandbox, backend) = Sandbox::with_backend();
+    let (session, _) = synced(&sandbox, &backend);
+    backend.fail("/event", 100, Fault::Refuse(400, "Invalid JSON body"));
+    session.hook("session-end");
+    wait_until("the end is tried", || backend.requests_to("/event") == 1);
+    sandbox.ctl(&["save", "faulty"]).ok();
+    assert_eq!(backend.requests_to("/event"), 1);
 }

@@ -133,3 +133,30 @@ fn nothing_uploads_while_the_list_is_unreadable() {
     assert!(sandbox.ctl(&["save", "waiting"]).failed().contains("exclusions.json is not valid"));
     assert_eq!(backend.requests_to("/sync/"), 0);
 }
+
+#[test]
+fn what_went_on_unseen_is_held_before_an_undo_or_a_login_lets_it_go() {
+    for is_excluded in [true, false] {
+        let (sandbox, backend) = Sandbox::with_backend();
+        let project = sandbox.repository("shop");
+        let before = run(&sandbox, "unseen", &project);
+        backend.wait_lines("unseen", &before);
+        sandbox.ctl(if is_excluded { &["exclude", "shop"] } else { &["logout"] }).ok();
+        sandbox.ctl(&["service", "stop"]).ok();
+        // Older files, which the next start reads first.
+        for number in 0..200 {
+            Session::new(&sandbox, &format!("older-{number}")).write_prompts(1);
+        }
+        let session = Session::new(&sandbox, "unseen");
+        session.write_prompts(1);
+        if is_excluded {
+            sandbox.ctl(&["exclude", "--undo", "shop"]).ok();
+        } else {
+            sandbox.login(&backend);
+        }
+        session.hook("stop");
+        sandbox.wait_archived("unseen", 3);
+        assert_eq!(sandbox.session_status("unseen")["upload"], "held");
+        assert_eq!(backend.lines("unseen"), before);
+    }
+}

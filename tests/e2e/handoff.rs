@@ -1,13 +1,9 @@
 //! Notes, and the handoff that hooks bring to a session.
 
-use std::{
-    fs,
-    os::unix::fs::FileExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use confab_proto::Agent;
-use confab_testkit::{Sandbox, claude::Session, token, wait_for, wait_until};
+use confab_testkit::{Sandbox, claude::Session, token, wait_for};
 use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
@@ -52,18 +48,7 @@ fn notes_are_shared_by_worktrees_and_survive_a_crash() {
 #[test]
 fn notes_are_rescued_from_an_archive_that_is_damaged_elsewhere() {
     let (sandbox, shop) = shop_with_a_decision();
-    sandbox.ctl(&["service", "stop"]).ok();
-    let place = "SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE name = 'blocks'";
-    let db = rusqlite::Connection::open(sandbox.paths.archive()).unwrap();
-    let offset = db.query_row(place, [], |row| row.get(0)).unwrap();
-    drop(db);
-    let file = fs::File::options().write(true).open(sandbox.paths.archive()).unwrap();
-    file.write_all_at(&[0xaa; 512], offset).unwrap();
-    Session::new(&sandbox, "a").write_prompts(1);
-
-    wait_until("the archive is set aside", || {
-        sandbox.ctl(&["status"]).stdout.contains("was set aside")
-    });
+    crate::damage::damage(&sandbox, "blocks");
     assert!(note(&sandbox, &shop, &[]).contains("Prices are in cents"));
 }
 

@@ -10,6 +10,7 @@ mod backup;
 mod boundaries;
 mod capture;
 mod contract;
+mod damage;
 mod doctor;
 mod exclude;
 mod generated;

@@ -4,7 +4,10 @@ use std::io::{self, IsTerminal};
 
 use anyhow::bail;
 use confab_client::Client;
-use confab_proto::{Paths, rpc::CatchUpRequest};
+use confab_proto::{
+    Paths,
+    rpc::{CatchUpRequest, Reach},
+};
 use serde::Serialize;
 use tokio::sync::OnceCell;
 
@@ -36,12 +39,12 @@ impl Context {
     }
 
     /// Waits until the archive has everything that is on disk, or that live sessions have written.
-    pub async fn catch_up(&self, live_only: bool) -> anyhow::Result<()> {
+    pub async fn catch_up(&self, reach: Reach) -> anyhow::Result<()> {
         let mut steps = self
             .client()
             .await?
             .control()
-            .catch_up(CatchUpRequest { live_only })
+            .catch_up(CatchUpRequest { reach: reach.into() })
             .await?
             .into_inner();
         let progress = output::spinner();

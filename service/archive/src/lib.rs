@@ -14,6 +14,7 @@ mod links;
 mod notes;
 mod open;
 mod removal;
+mod salvage;
 mod sessions;
 mod streams;
 mod totals;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use confab_proto::{Agent, Millis, NoteKind};
-use rusqlite::{Connection, Row, params, params_from_iter, types::Value};
+use rusqlite::{Row, params, types::FromSqlError};
 
 use crate::{
     Archive, Result, SessionKey,
@@ -12,7 +12,7 @@ use crate::{
 
 const SELECT: &str =
     "SELECT id, kind, text, created_at, resolved_at, dir, agent, agent_dir, backend_url, session,
-     main_dir FROM notes";
+     main_dir, workplaces FROM notes";
 
 #[derive(Clone, Debug)]
 pub struct Note {
@@ -22,6 +22,8 @@ pub struct Note {
     pub created_at: Millis,
     pub resolved_at: Option<Millis>,
     pub origin: NoteOrigin,
+    /// Where its session had worked, if that has been forgotten. Exclusions still go by these.
+    pub workplaces: Vec<PathBuf>,
 }
 
 /// Where a note came from, which decides where it may go.
@@ -55,6 +57,8 @@ impl Note {
             text: row.get(2)?,
             created_at: row.get(3)?,
             resolved_at: row.get(4)?,
+            workplaces: serde_json::from_str(row.get_ref(11)?.as_str()?)
+                .map_err(FromSqlError::other)?,
             origin: NoteOrigin {
                 dir: row.path(5)?,
                 main_dir: row.path(10)?,
@@ -133,18 +137,4 @@ impl Archive {
         let sql = "DELETE FROM notes WHERE id = ?";
         self.write_durably(|db| ids.iter().try_for_each(|id| db.run(sql, [id]).map(drop)))
     }
-}
-
-/// Takes the notes over from another archive, without their sessions, whose keys differ.
-pub(crate) fn copy(from: &Connection, to: &Connection) -> Result<()> {
-    let columns = "id, project, kind, text, created_at, resolved_at, dir, agent, agent_dir,
-        backend_url, main_dir";
-    let insert = format!("INSERT INTO notes ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-    let mut query = from.prepare(&format!("SELECT {columns} FROM notes"))?;
-    let count = query.column_count();
-    for row in query.query_map([], |row| (0..count).map(|column| row.get(column)).collect())? {
-        let values: Vec<Value> = row?;
-        to.run(&insert, params_from_iter(values))?;
-    }
-    Ok(())
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags};
 
-use crate::{Archive, Result, damage, notes};
+use crate::{Archive, Result, damage, salvage};
 
 /// Step n takes the schema from version n to n + 1. A released step never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("schema.sql")];
@@ -17,9 +17,8 @@ impl Archive {
     pub fn open(path: &Path) -> Result<Self> {
         let writer = match damage::check_if_suspect(path).and_then(|()| writer(path)) {
             Err(error) if damage::is_damage(&error) => damage::set_aside(path).and_then(|aside| {
-                let fresh = writer(path)?;
-                // It stops at the first note that the damage has reached.
-                reader(&aside).and_then(|damaged| notes::copy(&damaged, &fresh)).ok();
+                let mut fresh = writer(path)?;
+                salvage::run(reader(&aside).ok().as_ref(), &mut fresh)?;
                 Ok(fresh)
             }),
             opened => opened,

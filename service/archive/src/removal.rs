@@ -37,6 +37,12 @@ impl Archive {
         self.write_durably(|db| {
             let tombstone = tombstone(&session.folder, &session.id);
             db.run("INSERT OR IGNORE INTO forgotten VALUES (?)", [tombstone])?;
+            db.run(
+                "UPDATE notes SET workplaces =
+                    (SELECT json_group_array(dir) FROM workplaces WHERE session = ?1)
+                 WHERE session = ?1",
+                [session.key],
+            )?;
             db.run("DELETE FROM sessions WHERE id = ?", [session.key])?;
             db.run("UPDATE state SET has_remains = TRUE", []).map(drop)
         })
@@ -53,6 +59,7 @@ impl Archive {
     pub fn expire(&self, session: SessionKey) -> Result<()> {
         self.write(|db| {
             db.run("DELETE FROM streams WHERE session = ?", [session])?;
+            db.run("UPDATE uploads SET description_hash = NULL WHERE session = ?", [session])?;
             db.run(
                 "UPDATE sessions SET expired_at = ?, title = NULL, title_is_chosen = FALSE,
                     first_prompt = NULL WHERE id = ?",

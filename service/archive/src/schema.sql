@@ -10,6 +10,9 @@ INSERT INTO state VALUES (random(), FALSE);
 -- Sessions never to capture again, each as a hash of its agent, folder and id.
 CREATE TABLE forgotten (hash INTEGER PRIMARY KEY) STRICT;
 
+-- When damage took the record of what may leave. A session that began earlier waits for `save`.
+CREATE TABLE doubts (at INTEGER NOT NULL) STRICT;
+
 -- Agent folders that hooks have reported, besides those in the config.
 CREATE TABLE folders (
     agent TEXT NOT NULL,
@@ -132,7 +135,9 @@ CREATE TABLE notes (
     agent TEXT,
     agent_dir TEXT,
     backend_url TEXT,
-    session INTEGER REFERENCES sessions ON DELETE SET NULL
+    session INTEGER REFERENCES sessions ON DELETE SET NULL,
+    -- A JSON array: the workplaces of its session, once that is forgotten.
+    workplaces TEXT NOT NULL DEFAULT '[]'
 ) STRICT;
 CREATE INDEX notes_by_project ON notes (project, kind, resolved_at);
 

@@ -10,7 +10,7 @@ use rusqlite::{Connection, Row, named_params, params};
 use crate::{
     Archive, Result, SessionKey,
     columns::{FromRow, Named, RowExt, Sql, text},
-    removal,
+    removal, salvage,
 };
 
 /// More than any reader shows, so that a secret is cut only far beyond what is shown.
@@ -272,6 +272,9 @@ pub(crate) fn learn(db: &Connection, key: SessionKey, mut later: Facts) -> Resul
             facts.first_prompt,
         ],
     )?;
+    if before.facts.started_at.is_none() {
+        salvage::hold_if_in_doubt(db, key)?;
+    }
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Archive, Hash, Result, SessionKey, StreamKey,
     columns::{Named, RowExt, Sql},
+    salvage,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +30,7 @@ pub struct Upload {
     pub remote_id: Option<String>,
     /// Of the key that `remote_id` was given to.
     pub key_hash: Option<Hash>,
+    /// Unset until the streams have been laid against the backend's copy, and when they are lost.
     pub description_hash: Option<Hash>,
     pub summary_hash: Option<Hash>,
     /// The time and the reason of an end that the backend has not heard of.
@@ -58,6 +60,11 @@ impl Archive {
         self.read(|db| db.first(sql, [session], Upload::from_row))
     }
 
+    pub fn has_active_uploads(&self) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM uploads WHERE state = 'active')";
+        self.read(|db| db.one(sql, [], |row| row.get(0)))
+    }
+
     /// The sessions that have something to send.
     pub fn pending_uploads(&self) -> Result<Vec<SessionKey>> {
         let sql = "SELECT session FROM uploads WHERE state = 'active' AND (
@@ -72,7 +79,10 @@ impl Archive {
     /// Ties the session to a backend, unless it is tied to one already.
     pub fn bind(&self, session: SessionKey, backend_url: &str, state: UploadState) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO uploads (session, backend_url, state) VALUES (?, ?, ?)";
-        self.change(sql, params![session, backend_url, Named(state)])
+        self.write(|db| match db.run(sql, params![session, backend_url, Named(state)])? {
+            0 => Ok(()),
+            _ => salvage::hold_if_in_doubt(db, session),
+        })
     }
 
     pub fn hold(&self, session: SessionKey) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use confab_proto::rpc::{
-    CatchUpProgress, CatchUpRequest, IdentifyRequest, Identity, StatusReply, StatusRequest,
+    CatchUpProgress, CatchUpRequest, IdentifyRequest, Identity, Reach, StatusReply, StatusRequest,
     StopReply, StopRequest, control_server::Control,
 };
 use tonic::{Request, Response};
@@ -35,7 +35,13 @@ impl Control for Rpc {
     type CatchUpStream = Replies<CatchUpProgress>;
 
     async fn catch_up(&self, request: Request<CatchUpRequest>) -> Reply<Self::CatchUpStream> {
-        let scope = if request.get_ref().live_only { Scope::Live } else { Scope::Everything };
+        let scope = match request.get_ref().reach() {
+            Reach::Uploading if self.0.archive.has_active_uploads().map_err(status)? => {
+                Scope::Everything
+            }
+            Reach::Uploading | Reach::Live => Scope::Live,
+            Reach::Everything => Scope::Everything,
+        };
         let mut catch_up = self.0.capture.catch_up(scope);
         stream(|sink| async move {
             while tokio::time::timeout(PROGRESS_EVERY, catch_up.finished()).await.is_err() {

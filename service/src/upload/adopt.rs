@@ -1,4 +1,5 @@
-//! Finds where to go on in a backend's copy of a session that we did not write.
+//! Finds where to go on in a backend's copy of a session that we did not write, or wrote from
+//! streams that have since expired or been damaged.
 //!
 //! Its line count cannot be trusted. The Go client counts each half of a line that it caught being
 //! written, and it keeps OpenCode messages that were undone before we saw them. So the copy is

@@ -210,7 +210,7 @@ impl Sync {
         if is_new && upload.key_hash == Some(backend.key_hash()) {
             return Err(cleared.halt(Failure::SessionGone));
         }
-        if upload.remote_id.as_ref() != Some(&init.session_id) {
+        if is_new || upload.description_hash.is_none() {
             let is_last_try = self.server_failures >= FAILURES_BEFORE_BARE;
             let aligned =
                 adopt::align(&self.service, self.key, backend, &init, is_last_try).await?;

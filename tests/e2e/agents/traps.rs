@@ -6,7 +6,7 @@ use std::{
 };
 
 use confab_testkit::{
-    Backend, Sandbox,
+    Backend, Fault, Sandbox,
     claude::{append, joined},
     samples, wait_for, wait_until,
 };
@@ -95,6 +95,38 @@ fn a_hook_inside_a_codex_subagent_uploads_the_root_with_each_threads_description
     assert_eq!([&threads[0]["thread_uuid"], &threads[1]["parent_thread_uuid"]], [codex().id; 2]);
     assert_eq!(threads[0]["model"], "gpt-6.3-astra");
     assert_eq!(backend.state().sessions.len(), 1);
+}
+
+#[test]
+fn a_codex_subagent_goes_on_after_a_restart_with_its_description() {
+    let (sandbox, backend) = with_codex();
+    sandbox.ctl(&["save", codex().id]).ok();
+    sandbox.ctl(&["service", "stop"]).ok();
+    let path = rollout(&sandbox, "8cb911");
+    append(&path, "{\"type\":\"unheard_of\"}\n");
+    sandbox.ctl(&["service", "start"]).ok();
+    let name = path.file_name().unwrap().to_str().unwrap();
+    let file = || backend.session(codex().id).unwrap().files[name].clone();
+    wait_until("the line is uploaded", || file().lines == lines_of(&path));
+    assert_eq!(file().metadata["codex_rollout"]["parent_thread_uuid"], codex().id);
+    assert!(file().metadata["git_info"].is_null());
+}
+
+#[test]
+fn a_long_title_goes_without_a_line_and_one_that_is_refused_is_dropped() {
+    let (sandbox, backend) = with_codex();
+    sandbox.ctl(&["save", GONE_BACK]).ok();
+    let rename = |title: &str| {
+        let entry = json!({ "id": GONE_BACK, "thread_name": title });
+        append(&sandbox.home.join(".codex/session_index.jsonl"), format!("{entry}\n"));
+        sandbox.ctl(&["save", GONE_BACK]).ok();
+        backend.session(GONE_BACK).unwrap().metadata["summary"].clone()
+    };
+    for (status, message) in [(403, "Access denied"), (404, "Session not found")] {
+        backend.fail("/summary", 1, Fault::Refuse(status, message));
+        assert_eq!(rename(message), "Greeting work");
+    }
+    assert_eq!(rename(&"é".repeat(2000)), "é".repeat(1024));
 }
 
 #[test]

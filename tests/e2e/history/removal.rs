@@ -107,3 +107,21 @@ fn retention_keeps_lines_that_wait_for_their_backend() {
     backend.come_back();
     backend.wait_lines("waiting", &[line]);
 }
+
+#[test]
+fn an_expired_session_that_had_been_rewritten_skips_no_line_when_it_goes_on() {
+    let (sandbox, backend) = Sandbox::with_backend();
+    let mut lines = Vec::new();
+    for prompt in ["first", "second", "zqxjkvbw"] {
+        std::fs::remove_file(Session::new(&sandbox, "old").path).ok();
+        lines.push(old_session(&sandbox, "old", prompt).1);
+        sandbox.ctl(&["save", "old"]).ok();
+    }
+    sandbox.configure(|config| config["retention_days"] = 30.into());
+    wait_until("it has expired", || found(&sandbox, &["zqxjkvbw"]).is_empty());
+
+    let resumed = Session::new(&sandbox, "old");
+    lines.extend(resumed.write_prompts(3));
+    resumed.hook("stop");
+    backend.wait_lines("old", &lines);
+}

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use clap::Args;
 use confab_proto::{
     Repository,
-    rpc::{BackedUpFile, BackupRequest},
+    rpc::{BackedUpFile, BackupRequest, Reach},
 };
 use indicatif::HumanBytes;
 use serde::Serialize;
@@ -52,7 +52,7 @@ impl Backup {
             output_dir: text(&output_dir)?,
             dry_run: self.dry_run,
         };
-        context.catch_up(false).await?;
+        context.catch_up(Reach::Everything).await?;
 
         let mut report = Report { output_dir, dry_run: self.dry_run, ..Report::default() };
         let mut steps = context.client().await?.originals().backup(request).await?.into_inner();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 use clap::Args;
-use confab_proto::{Exclusions, Paths, Repository, config};
+use confab_proto::{Exclusions, Paths, Repository, config, rpc::Reach};
 
 use super::login::settle;
 use crate::{Context, context::confirm, output::tilde};
@@ -50,7 +50,7 @@ async fn add(context: &Context, path: &Path, yes: bool) -> anyhow::Result<()> {
     ensure!(!path.is_file(), "{shown} is a file; name the project's folder");
     confirm(&format!("{shown} does not exist. Exclude it anyway?"), yes || path.exists())?;
     // The exclusion holds once it is written, so a service that cannot start is no obstacle.
-    settle(context).await.ok();
+    context.catch_up(Reach::Live).await.ok();
     let exclusions = update(paths, |exclusions| exclusions.paths.extend(places(path)))?;
     context.report(&exclusions, |_| {
         outln!("Excluded {shown}, with its subfolders and worktrees.");

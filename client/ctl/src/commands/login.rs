@@ -12,7 +12,7 @@ use confab_installer::remedy;
 use confab_proto::{
     Folder, Paths,
     config::{Account, Config},
-    rpc::{CheckKeyRequest, DeviceLoginRequest, device_login_step::Step},
+    rpc::{CheckKeyRequest, DeviceLoginRequest, Reach, device_login_step::Step},
 };
 use serde_json::json;
 
@@ -118,7 +118,7 @@ impl Logout {
         let paths = &context.paths;
         let bound = bound_folder(&Config::load(paths)?, paths, &self.selection)?;
         // Uploads stop with the config's change, so a service that cannot start is no obstacle.
-        settle(context).await.ok();
+        context.catch_up(Reach::Live).await.ok();
         let config =
             Config::update(paths, |config| config.account_mut(bound.as_ref()).api_key.clear())?;
         let mut others = config.accounts_by_folder(&paths.home);
@@ -157,10 +157,10 @@ fn bound_folder(
     Ok(None)
 }
 
-/// Call this before changing where sessions may go, so that what has been written so far is judged
-/// by the settings under which it was written.
+/// Call this before a change that may let a session upload, so that what has been written so far,
+/// even while no service ran, is judged by the settings under which it was written.
 pub async fn settle(context: &Context) -> anyhow::Result<()> {
-    context.catch_up(true).await
+    context.catch_up(Reach::Uploading).await
 }
 
 impl Credentials {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use clap::Args;
-use confab_proto::rpc::{SaveRequest, SaveResult};
+use confab_proto::rpc::{Reach, SaveRequest, SaveResult};
 
 use crate::{
     Context, Reported,
@@ -35,7 +35,7 @@ impl Save {
             dry_run: false,
         };
         if self.all {
-            context.catch_up(false).await?;
+            context.catch_up(Reach::Everything).await?;
             let preview = save(context, SaveRequest { dry_run: true, ..request.clone() }).await?;
             let going: Vec<_> = preview.iter().filter(|result| result.uploaded_lines > 0).collect();
             let backends = BTreeSet::from_iter(

@@ -1,7 +1,7 @@
 //! `verify`.
 
 use clap::Args;
-use confab_proto::rpc::{Discrepancy, VerifyRequest};
+use confab_proto::rpc::{Discrepancy, Reach, VerifyRequest};
 use serde::Serialize;
 
 use crate::{
@@ -38,7 +38,7 @@ impl Verify {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let filter = Some(self.selection.filter(&context.paths));
         if self.ids.is_empty() {
-            context.catch_up(false).await?;
+            context.catch_up(Reach::Everything).await?;
         }
         let request = VerifyRequest { ids: self.ids, filter, local: self.local };
         let mut steps = context.client().await?.originals().verify(request).await?.into_inner();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use confab_client::Client;
 use confab_installer::{Installer, Outcome, Step, go_client::Daemon};
-use confab_proto::{Agent, Folder, config::Config};
+use confab_proto::{Agent, Folder, config::Config, rpc::Reach};
 use serde::Serialize;
 
 use super::{ingest, record, service};
@@ -190,7 +190,7 @@ async fn prepare_to_connect(context: &Context, folders: &[Folder]) -> anyhow::Re
     if folders.iter().any(|folder| config.is_disconnected(folder.agent, &folder.dir)) {
         // What was written while disconnected must be seen as such, or it would upload now.
         service::start_installed(paths).await?;
-        context.catch_up(false).await?;
+        context.catch_up(Reach::Everything).await?;
     }
     Ok(())
 }
@@ -199,7 +199,7 @@ async fn prepare_to_connect(context: &Context, folders: &[Folder]) -> anyhow::Re
 async fn disconnect(context: &Context, folders: &[Folder]) -> anyhow::Result<()> {
     let paths = &context.paths;
     if Client::connect(paths).await.is_ok() {
-        context.catch_up(true).await.ok();
+        context.catch_up(Reach::Live).await.ok();
     }
     let updated = Config::update(paths, |config| {
         for folder in folders {

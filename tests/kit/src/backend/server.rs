@@ -49,6 +49,10 @@ async fn handle(
         Some(Fault::Plain(status, text)) => {
             return (StatusCode::from_u16(status).unwrap(), text).into_response();
         }
+        Some(Fault::RetryAfter(seconds)) => {
+            let header = [("retry-after", seconds.to_string())];
+            return (StatusCode::TOO_MANY_REQUESTS, header).into_response();
+        }
         Some(Fault::Redirect(url)) => return Redirect::permanent(&url).into_response(),
         Some(Fault::Hang) => return std::future::pending().await,
         Some(Fault::LoseReply) | None => {}

@@ -10,6 +10,8 @@ pub enum Fault {
     Refuse(u16, &'static str),
     /// The same in plain text, as the rate limiter and proxies answer.
     Plain(u16, &'static str),
+    /// A 429 that asks for this many seconds of quiet.
+    RetryAfter(u32),
     Redirect(String),
     /// Stores nothing, and never answers.
     Hang,

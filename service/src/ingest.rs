@@ -4,7 +4,7 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use confab_archive::{QueuedEnd, SessionKey};
+use confab_archive::{QueuedEnd, Removal, SessionKey};
 use confab_proto::{
     Ingest, Repository,
     hook::{Event, Notice},
@@ -103,7 +103,11 @@ pub async fn fetch_note(service: &Service, notice: &Notice) -> Option<String> {
     let settings = service.settings.current();
     let ingest = settings.config.ingest_for(&notice.folder)?;
     let session = service.archive.find_session(&notice.folder, &notice.session_id).ok()?;
-    if session.is_some_and(|session| is_excluded(service, &settings, session)) {
+    let removal = service.archive.removal(&notice.folder, &notice.session_id).ok()?;
+    if removal == Some(Removal::Forgotten)
+        || policy::check_places(&settings, &notice.workspace_roots).is_err()
+        || session.is_some_and(|session| is_excluded(service, &settings, session))
+    {
         return None;
     }
     let body = json!({

@@ -25,6 +25,8 @@ pub enum Refusal {
     BoundElsewhere(String),
     #[error("{} is excluded; `confabctl exclude --undo {}` lifts that", .0.display(), quote(&.0.to_string_lossy()))]
     Excluded(PathBuf),
+    #[error("its folder is not known, and may be an excluded one; `confabctl save {}` sends it", quote(.0))]
+    Unplaced(String),
     #[error("Confab's hooks were removed from {}; `confabctl hooks add {}` puts them back", .0.dir.display(), remedy::flags(.0))]
     Disconnected(Folder),
     #[error("it went on while it could not upload; `confabctl save {}` sends it", quote(.0))]
@@ -108,7 +110,7 @@ pub fn check_exclusions(
     settings: &Settings,
     session: SessionKey,
 ) -> Result<(), Refusal> {
-    if settings.exclusions.as_ref().is_ok_and(|exclusions| exclusions.paths.is_empty()) {
+    if settings.excludes_nothing() {
         return Ok(());
     }
     let workplaces = service.archive.workplaces(session).map_err(|error| {
@@ -118,6 +120,16 @@ pub fn check_exclusions(
         ))
     })?;
     check_places(settings, workplaces)
+}
+
+/// For a session that nobody has named, and that no hook has tied to a backend. Some agents'
+/// files do not say where they ran, and no exclusion could match those.
+pub fn check_placed(service: &Service, session: &Session) -> Result<(), Refusal> {
+    let settings = service.settings.current();
+    match session.facts.cwd.is_some() || settings.excludes_nothing() {
+        true => Ok(()),
+        false => Err(Refusal::Unplaced(session.id.clone())),
+    }
 }
 
 pub fn check_places(

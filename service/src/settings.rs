@@ -75,6 +75,10 @@ impl SettingsFiles {
 }
 
 impl Settings {
+    pub fn excludes_nothing(&self) -> bool {
+        self.exclusions.as_ref().is_ok_and(|exclusions| exclusions.paths.is_empty())
+    }
+
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
         self.redactor.as_ref().err().into_iter().chain(self.exclusions.as_ref().err())
     }

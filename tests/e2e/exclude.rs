@@ -160,3 +160,37 @@ fn what_went_on_unseen_is_held_before_an_undo_or_a_login_lets_it_go() {
         assert_eq!(backend.lines("unseen"), before);
     }
 }
+
+/// Writes a Cursor transcript, whose path alone says where it ran.
+fn cursor_session(sandbox: &Sandbox, id: &str, workspace: &Path) {
+    let slug = workspace.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let path = format!(".cursor/projects/{}/agent-transcripts/{id}/{id}.jsonl", &slug[1..]);
+    let line =
+        json!({ "role": "user", "message": { "content": [{ "type": "text", "text": id }] } });
+    sandbox.write(path, format!("{line}\n"));
+}
+
+#[test]
+fn a_workspace_is_excluded_by_any_of_its_roots() {
+    let (sandbox, backend) = Sandbox::with_backend();
+    let roots = [sandbox.repository("shop"), sandbox.repository("vault")];
+    sandbox.ctl(&["exclude", "vault"]).ok();
+    cursor_session(&sandbox, "secret", &roots[0]);
+    sandbox.hook(
+        "cursor",
+        "stop",
+        &json!({ "conversation_id": "secret", "workspace_roots": roots }),
+    );
+    check_unheard_of(&sandbox, &backend, "secret");
+}
+
+#[test]
+fn history_that_may_be_from_an_excluded_project_uploads_only_by_name() {
+    let (sandbox, backend) = Sandbox::with_backend();
+    let vault = sandbox.repository("vault");
+    sandbox.ctl(&["exclude", "vault"]).ok();
+    cursor_session(&sandbox, "secret", &vault.join("deleted"));
+    check_unheard_of(&sandbox, &backend, "secret");
+    sandbox.ctl(&["save", "secret"]).ok();
+    assert_eq!(backend.lines("secret").len(), 1);
+}

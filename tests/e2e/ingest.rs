@@ -88,7 +88,7 @@ fn the_queue_outlasts_refusals_and_a_crash_and_follows_no_redirect() {
 }
 
 #[test]
-fn an_excluded_project_or_an_unconnected_folder_sends_nothing() {
+fn an_excluded_project_a_forgotten_session_or_an_unconnected_folder_sends_nothing() {
     let (sandbox, server) = connected();
     let (secret, later) = (sandbox.repository("secret"), sandbox.repository("later"));
     server.script().refusal = Some(503);
@@ -99,7 +99,11 @@ fn an_excluded_project_or_an_unconnected_folder_sends_nothing() {
         sandbox.ctl_json(&["status"])["problems"].to_string().find("503").is_none()
     });
     server.script().refusal = None;
+    let forgotten = Session::new(&sandbox, "forgotten");
+    forgotten.write_prompts(1);
+    sandbox.ctl(&["forget", "forgotten", "--yes"]).ok();
     for event in ["session-start", "session-end"] {
+        forgotten.hook(event);
         Session::at(&sandbox, "excluded", ".claude", &secret).hook(event);
         sandbox.hook("gemini", event, &json!({ "session_id": "unconnected", "cwd": sandbox.home }));
     }

@@ -19,6 +19,8 @@ pub struct Notice {
     /// As the payload gave it, and so not to be trusted.
     pub transcript_path: Option<PathBuf>,
     pub cwd: Option<PathBuf>,
+    /// The session works in all of these, so an exclusion of any covers it.
+    pub workspace_roots: Vec<PathBuf>,
     pub model: Option<String>,
     /// Why the session ended.
     pub reason: Option<String>,
@@ -77,6 +79,7 @@ impl Notice {
             session_id,
             transcript_path,
             cwd: payload.cwd(),
+            workspace_roots: payload.workspace_roots(),
             model: label("model"),
             reason: label("reason"),
             binding,

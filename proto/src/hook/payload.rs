@@ -79,8 +79,14 @@ impl<'a> Payload<'a> {
     }
 
     pub fn cwd(&self) -> Option<PathBuf> {
-        let first_root = || self.field::<Vec<String>>("workspace_roots")?.into_iter().next();
-        self.text(&["cwd"]).or_else(first_root).map(PathBuf::from).filter(|dir| dir.is_absolute())
+        let first_root = || self.workspace_roots().into_iter().next();
+        self.text(&["cwd"]).map(PathBuf::from).or_else(first_root).filter(|dir| dir.is_absolute())
+    }
+
+    /// The folders that an editor has open together.
+    pub fn workspace_roots(&self) -> Vec<PathBuf> {
+        let roots = self.field::<Vec<PathBuf>>("workspace_roots").into_iter().flatten();
+        roots.filter(|dir| dir.is_absolute()).collect()
     }
 
     pub fn prompt(&self) -> Option<String> {

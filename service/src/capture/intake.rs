@@ -59,6 +59,7 @@ impl Worker<'_> {
         let facts =
             Facts { cwd: notice.cwd.clone(), model: notice.model.clone(), ..Facts::default() };
         let key = archive.ensure_session(&notice.folder, &notice.session_id, facts)?;
+        archive.add_workplaces(key, notice.workspace_roots.clone())?;
         policy::bind_on_hook(self.service, key, notice)?;
         if self.service.backends.block_on(self.links.take(self.service, key, notice))? {
             self.service.uploads.nudge(key, Nudge::Now);

@@ -129,6 +129,10 @@ fn destination(
         if upload.backend_url != url && !was_never_promised {
             return Ok(Err(Refusal::BoundElsewhere(upload.backend_url)));
         }
+    } else if mode != Mode::Named
+        && let Err(refusal) = policy::check_placed(service, session)
+    {
+        return Ok(Err(refusal));
     }
     if mode != Mode::Preview {
         service.archive.release(session.key, &url)?;

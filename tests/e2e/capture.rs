@@ -12,6 +12,15 @@ use serde_json::json;
 const WITH_SUBAGENT: &str = "e872c117-5c98-49a9-afe4-f41154f53301";
 
 #[test]
+fn list_waits_for_the_first_import() {
+    let sandbox = Sandbox::new();
+    for number in 0..200 {
+        Session::new(&sandbox, &format!("earlier-{number}")).write_prompts(2);
+    }
+    assert_eq!(sandbox.ctl_json(&["list"]).as_array().unwrap().len(), 200);
+}
+
+#[test]
 fn history_is_listed_and_shown_after_its_files_are_deleted_and_the_service_is_killed() {
     let sandbox = Sandbox::new();
     sandbox.copy_samples("claude-code/projects", ".claude/projects");

@@ -80,3 +80,12 @@ fn usage_errors_exit_1_and_a_bare_group_prints_its_help() {
     assert!(sandbox.ctl(&["service"]).ok().contains("restart"));
     assert!(sandbox.ctl(&["version"]).ok().starts_with("confab 0."));
 }
+
+#[test]
+fn a_command_says_when_it_starts_a_stopped_service() {
+    let sandbox = Sandbox::new();
+    sandbox.ctl(&["service", "stop"]).ok();
+    assert!(sandbox.ctl(&["list"]).stderr.contains("has started it again"));
+    assert_eq!(sandbox.ctl(&["list"]).stderr, "");
+    assert_eq!(sandbox.ctl(&["service", "restart"]).stderr, "");
+}

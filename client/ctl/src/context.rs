@@ -26,7 +26,15 @@ impl Context {
 
     /// The connection to the service, which is started or upgraded if need be.
     pub async fn client(&self) -> anyhow::Result<&Client> {
-        self.client.get_or_try_init(|| service::connect(&self.paths)).await
+        let connect = async || {
+            let was_stopped = self.paths.stop_marker().exists();
+            let client = service::connect(&self.paths).await?;
+            if was_stopped && !self.paths.stop_marker().exists() {
+                output::note("confabd was stopped, and this command has started it again");
+            }
+            Ok(client)
+        };
+        self.client.get_or_try_init(connect).await
     }
 
     /// Prints `value` under `--json`, and otherwise calls `print`.
@@ -38,7 +46,7 @@ impl Context {
         Ok(())
     }
 
-    /// Waits until the archive has everything that is on disk, or that live sessions have written.
+    /// Waits until the archive has what `reach` covers.
     pub async fn catch_up(&self, reach: Reach) -> anyhow::Result<()> {
         let mut steps = self
             .client()
@@ -53,6 +61,23 @@ impl Context {
                 .set_message(format!("Archiving: {} left", output::count(step.files_left, "file")));
         }
         Ok(())
+    }
+}
+
+/// Asks until the answer lacks nothing, which takes a while only when history is first imported.
+pub async fn until_indexed<T>(
+    ask: impl AsyncFn() -> tonic::Result<tonic::Response<T>>,
+    backlog: fn(&T) -> u64,
+) -> anyhow::Result<T> {
+    let mut progress = None;
+    loop {
+        let reply = ask().await?.into_inner();
+        match backlog(&reply) {
+            0 => return Ok(reply),
+            left => progress
+                .get_or_insert_with(output::spinner)
+                .set_message(format!("Indexing: {} left", output::count(left, "session"))),
+        }
     }
 }
 

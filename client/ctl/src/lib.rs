@@ -3,15 +3,12 @@
 #[macro_use]
 mod output;
 
-mod caller;
+mod account;
 mod commands;
 mod context;
-mod filters;
+mod flags;
 mod installation;
-mod output_dir;
-mod pager;
 mod render;
-mod selection;
 
 use std::process::ExitCode;
 

@@ -8,7 +8,7 @@ use confab_proto::rpc::{
 };
 use tonic::{Request, Response};
 
-use super::{Replies, Reply, Rpc, status, stream};
+use super::{Replies, Reply, Rpc, Sink, status, stream};
 use crate::{Service, capture::Scope};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
@@ -20,6 +20,18 @@ pub fn identity(service: &Service) -> Identity {
         started_at: service.started_at,
         program: std::env::current_exe().unwrap_or_default().to_string_lossy().into(),
     }
+}
+
+async fn wait_for(
+    service: &Service,
+    sink: &Sink<CatchUpProgress>,
+    scope: Scope,
+) -> anyhow::Result<()> {
+    let mut catch_up = service.capture.catch_up(scope);
+    while tokio::time::timeout(PROGRESS_EVERY, catch_up.finished()).await.is_err() {
+        sink.send(CatchUpProgress { files_left: catch_up.files_left() }).await?;
+    }
+    Ok(())
 }
 
 #[tonic::async_trait]
@@ -35,17 +47,19 @@ impl Control for Rpc {
     type CatchUpStream = Replies<CatchUpProgress>;
 
     async fn catch_up(&self, request: Request<CatchUpRequest>) -> Reply<Self::CatchUpStream> {
-        let scope = match request.get_ref().reach() {
-            Reach::Uploading if self.0.archive.has_active_uploads().map_err(status)? => {
+        let (service, reach) = (self.0.clone(), request.get_ref().reach());
+        let scope = match reach {
+            Reach::Uploading if service.archive.has_active_uploads().map_err(status)? => {
                 Scope::Everything
             }
-            Reach::Uploading | Reach::Live => Scope::Live,
+            Reach::Uploading | Reach::Live | Reach::UnderWay => Scope::Live,
             Reach::Everything => Scope::Everything,
         };
-        let mut catch_up = self.0.capture.catch_up(scope);
-        stream(|sink| async move {
-            while tokio::time::timeout(PROGRESS_EVERY, catch_up.finished()).await.is_err() {
-                sink.send(CatchUpProgress { files_left: catch_up.files_left() }).await?;
+        stream(move |sink| async move {
+            wait_for(&service, &sink, scope).await?;
+            // Only now does a service that has just started know how many files are left.
+            if reach == Reach::UnderWay && service.capture.files_left() > 0 {
+                wait_for(&service, &sink, Scope::Everything).await?;
             }
             Ok(())
         })

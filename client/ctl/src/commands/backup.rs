@@ -8,13 +8,12 @@ use confab_proto::{
     Repository,
     rpc::{BackedUpFile, BackupRequest, Reach},
 };
-use indicatif::HumanBytes;
 use serde::Serialize;
 
 use crate::{
     Context, Reported,
+    flags::Selection,
     output::{self, count, tilde},
-    selection::Selection,
 };
 
 #[derive(Args)]
@@ -82,7 +81,7 @@ impl Report {
             "{} {} ({} before compression) to {}; {} unchanged.",
             if self.dry_run { "Would write" } else { "Wrote" },
             count(self.written.len() as u64, "file"),
-            HumanBytes(self.written.iter().map(|file| file.original_bytes).sum()),
+            output::size(self.written.iter().map(|file| file.original_bytes).sum()),
             tilde(&self.output_dir, home),
             count(self.unchanged, "file"),
         );

@@ -4,12 +4,12 @@ use clap::{Args, Subcommand};
 use confab_installer::Step;
 use confab_proto::Folder;
 
-use super::login::record_network;
 use crate::{
     Context,
+    account::record_network,
+    flags::Selection,
     installation::{CONNECT, DISCONNECT, Edits, Folders, ingest, service},
     output::printable,
-    selection::Selection,
 };
 
 #[derive(Args)]

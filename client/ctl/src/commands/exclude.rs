@@ -6,8 +6,7 @@ use anyhow::{bail, ensure};
 use clap::Args;
 use confab_proto::{Exclusions, Paths, Repository, config, rpc::Reach};
 
-use super::login::settle;
-use crate::{Context, context::confirm, output::tilde};
+use crate::{Context, account::settle, context::confirm, output::tilde};
 
 #[derive(Args)]
 pub struct Exclude {

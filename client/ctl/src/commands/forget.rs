@@ -6,8 +6,8 @@ use confab_proto::rpc::{ForgetReply, ForgetRequest};
 use crate::{
     Context,
     context::confirm,
+    flags::Selection,
     output::{self, printable},
-    selection::Selection,
 };
 
 #[derive(Args)]

@@ -4,7 +4,11 @@ use clap::Args;
 use confab_proto::{config::Config, rpc::AgentSession};
 use serde_json::json;
 
-use crate::{Context, caller::Repo, output::printable, selection::Selection};
+use crate::{
+    Context,
+    flags::{Repo, Selection},
+    output::printable,
+};
 
 #[derive(Args)]
 pub struct Handoff {

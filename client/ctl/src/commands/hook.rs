@@ -3,7 +3,7 @@
 use clap::Args;
 use confab_proto::{Agent, hook::Event};
 
-use crate::selection::agent_parser;
+use crate::flags::agent_parser;
 
 #[derive(Args)]
 #[command(arg_required_else_help = true)]

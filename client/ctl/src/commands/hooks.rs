@@ -7,7 +7,7 @@ use super::{
     connect::{add, remove},
     user_hooks::UserHooks,
 };
-use crate::{Context, selection::Selection};
+use crate::{Context, flags::Selection};
 
 #[derive(Subcommand)]
 pub enum Hooks {

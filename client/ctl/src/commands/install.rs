@@ -12,9 +12,9 @@ use serde_json::json;
 use crate::{
     Context,
     context::confirm,
+    flags::Selection,
     installation::{DISCONNECT, Edits, Folders, service},
     output::tilde,
-    selection::Selection,
 };
 
 #[derive(Args)]

@@ -1,9 +1,9 @@
 //! `list`.
 
 use clap::Args;
-use confab_proto::rpc::{ListRequest, SessionFilter, SessionSummary};
+use confab_proto::rpc::{ListRequest, Reach, SessionFilter, SessionSummary};
 
-use crate::{Context, filters::Filters, output};
+use crate::{Context, flags::Filters, output};
 
 #[derive(Args)]
 pub struct List {
@@ -18,6 +18,7 @@ impl List {
     pub async fn run(self, context: &Context) -> anyhow::Result<()> {
         let filter = SessionFilter { limit: self.limit, ..self.filters.filter(&context.paths) };
         let request = ListRequest { filter: Some(filter) };
+        context.catch_up(Reach::UnderWay).await?;
         let mut pages = context.client().await?.sessions().list(request).await?.into_inner();
         let mut sessions = Vec::new();
         while let Some(page) = pages.message().await? {
@@ -33,16 +34,14 @@ fn print(sessions: &[SessionSummary]) {
     }
     let ids = output::short_ids(sessions.iter().map(|session| session.id.as_str()));
     let rows = sessions.iter().zip(ids).map(|(session, id)| {
-        let project = session.project.as_deref().and_then(|path| path.rsplit('/').next());
-        let title = if session.title.is_empty() { "-" } else { &session.title };
         [
             id.into(),
             session.agent.clone(),
-            output::clip(project.unwrap_or("-"), 20),
-            output::clip(title, 50),
+            output::clip(output::project_name(session).unwrap_or("-"), 20),
+            output::title(&session.title, 50),
             output::ago(session.active_at),
         ]
     });
-    output::table(["ID", "AGENT", "PROJECT", "TITLE", "LAST ACTIVITY"], rows);
+    output::table(["ID", "AGENT", "PROJECT", "~TITLE", "LAST ACTIVITY"], rows);
     outln!("\n{}", output::count(sessions.len() as u64, "session"));
 }

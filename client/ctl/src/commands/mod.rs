@@ -39,6 +39,9 @@ use crate::Context;
 /// to your team's Confab backend.
 #[derive(Parser)]
 #[command(name = "confabctl", version, max_term_width = 100)]
+#[command(
+    after_help = "Start with `confabctl setup`. If something seems wrong, run `confabctl doctor`."
+)]
 pub struct Cli {
     /// Print JSON
     #[arg(long, global = true, display_order = 900)]
@@ -60,18 +63,18 @@ pub enum Command {
     List(list::List),
     /// Find sessions by what was said, run or printed in them
     Search(search::Search),
-    /// Count sessions and tokens by day, agent, model and project
-    Stats(stats::Stats),
-    /// Remove a session from the archive and the index, for good
-    Forget(forget::Forget),
     /// Read a session
     Show(show::Show),
+    /// Count sessions and tokens by day, agent, model and project
+    Stats(stats::Stats),
     /// Put a session's original files back, so that its agent can resume it
     Restore(restore::Restore),
     /// Write gzip copies of the original transcripts
     Backup(backup::Backup),
     /// Compare the agents' files, the archive and the backend
     Verify(verify::Verify),
+    /// Remove a session from the archive and the index, for good
+    Forget(forget::Forget),
 
     /// Add, list, resolve and delete this repository's notes
     Note(note::Note),

@@ -7,7 +7,7 @@ use confab_proto::{
     rpc::{self, AddNoteRequest, CloseNotesRequest, ListNotesRequest},
 };
 
-use crate::{Context, caller::Repo, output};
+use crate::{Context, flags::Repo, output};
 
 #[derive(Args)]
 pub struct Note {
@@ -21,8 +21,10 @@ pub struct Note {
 enum Action {
     /// Add a one-line note
     Add {
+        /// What the note is
         #[arg(value_parser = kinds())]
         kind: String,
+        /// What it says, in at most 500 characters
         #[arg(required = true)]
         text: Vec<String>,
     },
@@ -37,11 +39,13 @@ enum Action {
     },
     /// Keep notes, but hand them to no more sessions
     Resolve {
+        /// A note's number, from `confabctl note list`
         #[arg(required = true, value_name = "ID", value_parser = parse_id)]
         ids: Vec<i64>,
     },
     /// Delete notes
     Delete {
+        /// A note's number, from `confabctl note list`
         #[arg(required = true, value_name = "ID", value_parser = parse_id)]
         ids: Vec<i64>,
     },

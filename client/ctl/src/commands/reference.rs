@@ -30,7 +30,7 @@ impl Reference {
         for command in shown(&root) {
             outln!("| [`{0}`](#{0}) | {1} |", command.get_name(), cell(command.get_about()));
         }
-        shown(&root).for_each(|command| section(command, "##"));
+        shown(&root).for_each(|command| section(command, &root, "##"));
         Ok(())
     }
 }
@@ -39,12 +39,14 @@ fn shown(parent: &Command) -> impl Iterator<Item = &Command> {
     parent.get_subcommands().filter(|command| !command.is_hide_set())
 }
 
-fn section(command: &Command, heading: &str) {
+fn section(command: &Command, parent: &Command, heading: &str) {
     let name = command.get_bin_name().unwrap_or_default().trim_start_matches("confabctl ");
     let about = command.get_long_about().or(command.get_about()).cloned().unwrap_or_default();
     outln!("\n{heading} {name}\n\n{}.", about.to_string().trim_end_matches('.'));
     let is_listed = |argument: &&Arg| {
-        !argument.is_hide_set() && !argument.is_global_set() && argument.get_id() != "help"
+        let is_inherited = argument.is_global_set()
+            && parent.get_arguments().any(|above| above.get_id() == argument.get_id());
+        !argument.is_hide_set() && !is_inherited && argument.get_id() != "help"
     };
     let mut arguments = command.get_arguments().filter(is_listed).peekable();
     if arguments.peek().is_some() {
@@ -54,7 +56,7 @@ fn section(command: &Command, heading: &str) {
         let short = argument.get_short().map(|letter| format!("`-{letter}`, ")).unwrap_or_default();
         outln!("| {short}`{}` | {} |", cell(Some(argument)), meaning(argument));
     }
-    shown(command).for_each(|command| section(command, "###"));
+    shown(command).for_each(|child| section(child, command, "###"));
 }
 
 fn meaning(argument: &Arg) -> String {
@@ -68,6 +70,7 @@ fn meaning(argument: &Arg) -> String {
         argument.get_help().map(|help| cell(Some(help))),
         listed("One of", choices.collect()),
         listed("Default", defaults.collect()),
+        argument.get_visible_aliases().map(|names| format!("Also `--{}`", names.join("`, `--"))),
         argument.get_env().map(|name| format!("Variable: `{}`", name.display())),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(". ")

@@ -2,12 +2,11 @@
 
 use clap::Args;
 use confab_proto::rpc::{ArchivedVersion, RestoreReply, RestoreRequest};
-use indicatif::HumanBytes;
 
 use crate::{
     Context,
+    flags::Selection,
     output::{self, BOLD, WARNING, ago, count, printable, tilde},
-    selection::Selection,
 };
 
 #[derive(Args)]
@@ -70,7 +69,7 @@ fn print_versions(context: &Context, versions: &[ArchivedVersion]) {
             if version.is_latest { "latest" } else { "earlier" }.into(),
             ago(Some(version.captured_at)),
             version.lines.to_string(),
-            HumanBytes(version.bytes).to_string(),
+            output::size(version.bytes),
             tilde(&version.path, &context.paths.home),
         ]
     };

@@ -16,9 +16,8 @@ use serde_json::Value;
 
 use crate::{
     Context,
-    output::{self, printable},
-    output_dir::{OutputDir, Unfinished},
-    selection::Selection,
+    flags::Selection,
+    output::{self, OutputDir, Unfinished, printable},
 };
 
 #[derive(Args)]
@@ -149,7 +148,7 @@ impl Target {
         let mut replies = context.client().await?.retrieval().retrieve(request).await?.into_inner();
         while let Some(part) = replies.message().await?.and_then(|reply| reply.part) {
             match part {
-                Part::Note(note) => eprintln!("note: {}", printable(&note)),
+                Part::Note(note) => output::note(&note),
                 part => take(part)?,
             }
         }
@@ -166,7 +165,7 @@ impl Target {
         };
         self.retrieve(context, Wanted::Listing, 0, gather).await?;
         let row = |file: &SessionFile| {
-            let updated = file.updated_at.and_then(local_time).unwrap_or_else(|| "-".into());
+            let updated = file.updated_at.and_then(short_time).unwrap_or_else(|| "-".into());
             [file.file_name.clone(), file.file_type.clone(), file.lines.to_string(), updated]
         };
         context.report(&files, |files| {
@@ -200,7 +199,8 @@ impl Target {
     }
 }
 
-fn local_time(at: Millis) -> Option<String> {
+/// As the Go client prints it, for the scripts that read this table.
+fn short_time(at: Millis) -> Option<String> {
     let time = Timestamp::from_millisecond(at).ok()?.to_zoned_datetime(TimeZone::system());
     Some(time.strftime("%b %d %H:%M").to_string())
 }

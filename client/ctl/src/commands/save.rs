@@ -8,8 +8,8 @@ use confab_proto::rpc::{Reach, SaveRequest, SaveResult};
 use crate::{
     Context, Reported,
     context::confirm,
+    flags::Selection,
     output::{self, count, printable},
-    selection::Selection,
 };
 
 #[derive(Args)]

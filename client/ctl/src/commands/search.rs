@@ -8,7 +8,8 @@ use confab_proto::rpc::{SearchReply, SearchRequest, SessionFilter, Snippet};
 
 use crate::{
     Context,
-    filters::Filters,
+    context::until_indexed,
+    flags::Filters,
     output::{self, BOLD, DIM, printable},
 };
 
@@ -50,23 +51,6 @@ impl Search {
     }
 }
 
-/// Asks until the answer lacks nothing, which takes a while only when history is first imported.
-pub async fn until_indexed<T>(
-    ask: impl AsyncFn() -> tonic::Result<tonic::Response<T>>,
-    backlog: fn(&T) -> u64,
-) -> anyhow::Result<T> {
-    let mut progress = None;
-    loop {
-        let reply = ask().await?.into_inner();
-        match backlog(&reply) {
-            0 => return Ok(reply),
-            left => progress
-                .get_or_insert_with(output::spinner)
-                .set_message(format!("Indexing: {} left", output::count(left, "session"))),
-        }
-    }
-}
-
 fn print(query: &str, reply: &SearchReply) {
     if reply.sessions == 0 {
         return outln!("No session has {}.", printable(query));
@@ -74,16 +58,13 @@ fn print(query: &str, reply: &SearchReply) {
     let hits = || reply.hits.iter().filter_map(|hit| Some((hit.session.as_ref()?, &hit.snippets)));
     let mut page = String::new();
     for (session, snippets) in hits() {
-        let project = session.project.as_deref().and_then(|path| path.rsplit('/').next());
+        let project = output::project_name(session);
         let ago = output::ago(session.active_at);
         let facts = [Some(session.agent.as_str()), project, session.branch.as_deref(), Some(&ago)];
         _ = writeln!(
             page,
             "{BOLD}{}{BOLD:#}\n{ID}{}{ID:#}  {DIM}{}{DIM:#}",
-            printable(&output::clip(
-                if session.title.is_empty() { "-" } else { &session.title },
-                80
-            )),
+            printable(&output::title(&session.title, 80)),
             printable(&session.id),
             printable(&Vec::from_iter(facts.into_iter().flatten()).join(" · ")),
         );

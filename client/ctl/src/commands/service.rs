@@ -61,7 +61,7 @@ impl Service {
                     outln!("confabd has stopped. Hooks will not start it; `confabctl service install` will.");
                 })
             }
-            Self::Start => report_running(context, context.client().await?).await,
+            Self::Start => start(context).await,
             Self::Stop => {
                 let was_running = launch::stop(&context.paths).await?;
                 context.report(&json!({ "running": false }), |_| {
@@ -73,7 +73,7 @@ impl Service {
             }
             Self::Restart => {
                 launch::stop(&context.paths).await?;
-                report_running(context, context.client().await?).await
+                start(context).await
             }
             Self::Status => match Client::connect(&context.paths).await {
                 Err(absent @ ConnectError::NotRunning) => {
@@ -85,6 +85,10 @@ impl Service {
             Self::Logs { lines, follow } => logs(context, lines, follow).await,
         }
     }
+}
+
+async fn start(context: &Context) -> anyhow::Result<()> {
+    report_running(context, &installation::service::connect(&context.paths).await?).await
 }
 
 async fn report_running(context: &Context, client: &Client) -> anyhow::Result<()> {

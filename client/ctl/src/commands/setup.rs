@@ -13,12 +13,12 @@ use confab_proto::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::login::{self, Credentials};
 use crate::{
     Context,
+    account::{self, Credentials},
+    flags::Selection,
     installation::{CONNECT, Edits, Folders, record, service},
     output::{self, BOLD, printable, tilde},
-    selection::Selection,
 };
 
 const MAX_SYNC_DELAY_MS: u64 = 3_600_000;
@@ -61,7 +61,7 @@ impl Setup {
             return preview(context, &folders.list());
         }
         let installed = service::install(paths).await?;
-        login::record_network(paths, self.credentials.allow_http)?;
+        account::record_network(paths, self.credentials.allow_http)?;
         Config::update(paths, record_settings)?;
         let login = self.log_in(context, &folders.named).await?;
         let mut edits = Edits::apply(context, &folders.list(), CONNECT, false).await?;
@@ -124,7 +124,7 @@ impl Setup {
             Some(email) => (stored, email),
             None => self.credentials.sign_in(context, &url).await?,
         };
-        login::settle(context).await?;
+        account::settle(context).await?;
         Config::update(paths, |config| {
             prepare(config);
             if only.is_none() {
@@ -149,8 +149,8 @@ impl Setup {
         {
             return Ok(None);
         }
-        match login::check_key(context, stored).await {
-            Err(error) if login::is_rejection(&error) => Ok(None),
+        match account::check_key(context, stored).await {
+            Err(error) if account::is_rejection(&error) => Ok(None),
             checked => checked.map(Some),
         }
     }
@@ -227,6 +227,7 @@ impl Report {
                 "Sessions are archived, and stay local. To share them, run `confabctl setup --backend-url URL`."
             );
         }
+        outln!("`confabctl list` shows them, and `confabctl status` how capture is going.");
         if self.edits.has_changes() {
             outln!("Restart any agent that is running, so that it reads its new hooks.");
         }

@@ -7,9 +7,9 @@ use confab_proto::rpc::{Commit, ShowRequest};
 
 use crate::{
     Context,
-    pager::Pager,
+    flags::Selection,
+    output::Pager,
     render::{Heading, Html, Json, JsonLines, Markdown, Render, Text, laid_out},
-    selection::Selection,
 };
 
 #[derive(Args)]

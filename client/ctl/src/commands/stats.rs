@@ -5,10 +5,10 @@ use std::path::Path;
 use clap::{Args, ValueEnum};
 use confab_proto::rpc::{StatsReply, StatsRequest, StatsRow};
 
-use super::search::until_indexed;
 use crate::{
     Context,
-    filters::Filters,
+    context::until_indexed,
+    flags::Filters,
     output::{self, BOLD, DIM},
 };
 

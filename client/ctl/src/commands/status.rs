@@ -10,11 +10,12 @@ use confab_proto::{
     hook::Event,
     rpc::{FolderStatus, Lines, Problem, SessionStatus, StatusReply, StatusRequest},
 };
-use indicatif::{DecimalBytes, HumanCount};
+use indicatif::HumanCount;
 use serde::Serialize;
 
 use crate::{
     Context,
+    account::{check_key, is_rejection},
     output::{self, BOLD, DIM, GOOD, WARNING, printable, tilde},
 };
 
@@ -90,11 +91,9 @@ async fn check_backends(context: &Context) -> Vec<BackendStatus> {
         let url = account.url().to_owned();
         let login = remedy::login(&url, bound.as_ref());
         let checked = match account.logged_in() {
-            true => super::login::check_key(context, account).await.map_err(|error| {
-                match super::login::is_rejection(&error) {
-                    true => format!("{}; run `{login}`", crate::describe(&error)),
-                    false => crate::describe(&error),
-                }
+            true => check_key(context, account).await.map_err(|error| match is_rejection(&error) {
+                true => format!("{}; run `{login}`", crate::describe(&error)),
+                false => crate::describe(&error),
             }),
             false => Err(format!("logged out; run `{login}`")),
         };
@@ -117,7 +116,7 @@ fn print(Report { status, backends }: &Report, home: &Path) {
     };
     outln!(
         "{BOLD}Archive{BOLD:#}  {} in {}{backlog}",
-        DecimalBytes(status.archive_bytes),
+        output::size(status.archive_bytes),
         tilde(&status.archive_path, home)
     );
     if backends.is_empty() {
@@ -170,12 +169,12 @@ fn print_folders(folders: &[FolderStatus], has_backend: bool, home: &Path) {
             "AGENT",
             "FOLDER",
             "HOOKS",
-            "SKILL",
+            "?SKILL",
             ">SESSIONS",
             ">LINES ON DISK",
             ">ARCHIVED",
             ">UPLOADED",
-            "LAST CAPTURE",
+            "?LAST CAPTURE",
         ],
         rows,
     );
@@ -190,7 +189,7 @@ fn print_sessions(sessions: &[SessionStatus]) {
     let ids = output::short_ids(sessions.iter().map(|session| session.id.as_str()));
     let rows = sessions.iter().zip(ids).map(|(session, id)| {
         let [on_disk, archived, uploaded, last] = cells(session.lines);
-        let title = output::clip(&session.title, 28);
+        let title = output::title(&session.title, 28);
         [
             id.into(),
             session.agent.clone(),
@@ -206,11 +205,11 @@ fn print_sessions(sessions: &[SessionStatus]) {
         [
             "SESSION",
             "AGENT",
-            "TITLE",
+            "~TITLE",
             ">ON DISK",
             ">ARCHIVED",
             ">UPLOADED",
-            "LAST CAPTURE",
+            "?LAST CAPTURE",
             "UPLOAD",
         ],
         rows,

@@ -4,20 +4,20 @@ use anyhow::Context as _;
 use clap::Args;
 use confab_client::Client;
 use confab_proto::{
-    GIT_USER_VARIABLES, Millis, Paths,
+    GIT_USER_VARIABLES, Paths,
     config::Config,
     rpc::{Caller, WorkReply, WorkRequest, work_request::Since},
 };
 use jiff::{
-    Timestamp, ZonedDateTime,
+    ZonedDateTime,
     civil::{Date, Time},
     tz::TimeZone,
 };
 
 use crate::{
     Context,
-    caller::Repo,
-    output::{count, printable},
+    flags::Repo,
+    output::{count, local_time, printable},
 };
 
 const DAY_STARTS_AT: Time = Time::constant(5, 0, 0, 0);
@@ -74,12 +74,6 @@ fn day_starts_at(paths: &Paths) -> anyhow::Result<Time> {
 fn start_of_day(now: &ZonedDateTime, starts_at: Time) -> Result<ZonedDateTime, jiff::Error> {
     let date = if now.time() < starts_at { now.date().yesterday()? } else { now.date() };
     date.to_datetime(starts_at).to_zoned_datetime(now.time_zone().clone())
-}
-
-/// Such as "2026-03-01 05:00".
-pub fn local_time(at: Millis) -> String {
-    let at = Timestamp::from_millisecond(at).unwrap_or_default();
-    at.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 pub fn short_sha(sha: &str) -> &str {

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::{
     Context, Reported,
+    flags::Selection,
     output::{self, BAD, DIM, GOOD, count, printable},
-    selection::Selection,
 };
 
 #[derive(Args)]

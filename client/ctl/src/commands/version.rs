@@ -14,8 +14,12 @@ impl Version {
         // The release build sets these.
         let (commit, built) = (option_env!("CONFAB_COMMIT"), option_env!("CONFAB_BUILT"));
         context.report(&json!({ "version": VERSION, "commit": commit, "built": built }), |_| {
-            let [commit, built] = [commit, built].map(|fact| fact.unwrap_or("unknown"));
-            outln!("confab {VERSION} (commit: {commit}, built: {built})");
+            match commit.zip(built) {
+                Some((commit, built)) => {
+                    outln!("confab {VERSION} (commit: {commit}, built: {built})")
+                }
+                None => outln!("confab {VERSION}"),
+            }
         })
     }
 }

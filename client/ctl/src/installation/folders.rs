@@ -3,7 +3,7 @@
 use confab_installer::{HookState, Installer};
 use confab_proto::{Agent, Environment, Folder, Paths, config::Config};
 
-use crate::selection::Selection;
+use crate::flags::Selection;
 
 pub struct Folders {
     /// The ones that the flags or this shell's variables point at.

@@ -48,9 +48,11 @@ impl Blocks {
             kind => {
                 self.release(self.waiting.len());
                 self.ready.push(match kind {
-                    "prompt" => {
-                        Block::Prompt { text, time: local_time(entry.at), is_task: entry.depth > 0 }
-                    }
+                    "prompt" => Block::Prompt {
+                        text,
+                        time: entry.at.map(local_time),
+                        is_task: entry.depth > 0,
+                    },
                     "reply" => Block::Reply(text),
                     "thinking" => Block::Thinking(text),
                     _ => Block::Event(text),

@@ -13,16 +13,16 @@ mod text;
 mod tool;
 
 use confab_proto::{
-    Agent, Millis,
+    Agent,
     rpc::{Entry, SessionSummary},
 };
 pub use html::Html;
-use jiff::{Timestamp, tz::TimeZone};
 pub use json::{Json, JsonLines};
 pub use markdown::Markdown;
 pub use text::Text;
 
 use self::blocks::{Block, Blocks};
+use crate::output::{clip, local_time};
 
 /// Each method adds to `out`.
 pub trait Render {
@@ -85,7 +85,7 @@ impl Heading {
             ("Model", session.model),
             ("Project", session.project),
             ("Branch", session.branch),
-            ("Started", local_time(session.started_at)),
+            ("Started", session.started_at.map(local_time)),
             ("Session", Some(session.id)),
         ];
         let known = facts.into_iter().filter_map(|(name, value)| Some((name, value?)));
@@ -93,13 +93,8 @@ impl Heading {
     }
 }
 
-fn local_time(at: Option<Millis>) -> Option<String> {
-    let time = TimeZone::system().to_datetime(Timestamp::from_millisecond(at?).ok()?);
-    Some(time.strftime("%Y-%m-%d %H:%M").to_string())
-}
-
 /// The start of `text`, on one line.
 fn gist(text: &str, max_chars: usize) -> String {
     let start = &text[..text.floor_char_boundary(16 * max_chars)];
-    crate::output::clip(&Vec::from_iter(start.split_whitespace()).join(" "), max_chars)
+    clip(&Vec::from_iter(start.split_whitespace()).join(" "), max_chars)
 }

@@ -20,7 +20,10 @@ use rmcp::{
 };
 
 use self::catalogue::TOOLS;
-use crate::{Context, caller::Repo, selection::Selection};
+use crate::{
+    Context,
+    flags::{Repo, Selection},
+};
 
 const INSTRUCTIONS: &str = "Confab carries notes between the coding sessions in this repository, \
     whichever agent runs them. Log what the next session would need to know, and resolve notes \

@@ -11,7 +11,10 @@ use confab_proto::{
 };
 use serde::Deserialize;
 
-use crate::commands::{note, today};
+use crate::{
+    commands::{note, today},
+    output::local_time,
+};
 
 /// Codex cuts the middle out of a longer result.
 const PAGE_BYTES: usize = 8000;
@@ -135,7 +138,7 @@ fn note_line(note: &Note) -> String {
 }
 
 fn session_line(session: &SessionSummary) -> String {
-    let when = session.active_at.map(today::local_time).unwrap_or_default();
+    let when = session.active_at.map(local_time).unwrap_or_default();
     format!("Session {} ({}, {when}): {}", session.id, session.agent, session.title)
 }
 
@@ -172,7 +175,7 @@ fn history(Commits { commits, truncated }: &Commits) -> String {
         format!(
             "- {} {} by {}: {}\n{why}  {} (+{} -{})\n",
             today::short_sha(&commit.sha),
-            today::local_time(commit.at),
+            local_time(commit.at),
             commit.author,
             commit.subject,
             commit.files.join(", "),

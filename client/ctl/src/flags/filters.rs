@@ -11,7 +11,7 @@ use jiff::{
     tz::TimeZone,
 };
 
-use crate::selection::Selection;
+use super::Selection;
 
 #[derive(Args)]
 pub struct Filters {

@@ -1,4 +1,4 @@
-//! Tells the service which repository a command is about.
+//! The flag that tells the service which repository a command is about.
 
 use std::path::PathBuf;
 

@@ -17,7 +17,7 @@ fn old_session<'a>(sandbox: &'a Sandbox, id: &str, prompt: &str) -> (Session<'a>
 #[test]
 fn a_forgotten_session_leaves_no_trace_and_never_comes_back() {
     let sandbox = Sandbox::new();
-    session(&sandbox, "kept", "Common ground");
+    old_session(&sandbox, "kept", "Common ground");
     let private = Session::at(&sandbox, "private-id", ".claude", &sandbox.home.join("hideout"));
     for turn in 0..5 {
         let lines = [

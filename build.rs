@@ -1,4 +1,4 @@
-//! Links `confab-hook` statically on Linux, where loading libc takes a quarter of its run.
+//! Links `confab-hook` statically on Linux, where loading and relocating take a third of its run.
 //!
 //! Cargo can do that only for a whole build, and the service needs a dynamic libc to look up host
 //! names. So the shim alone gets a folder in which each system library's name is a linker script
@@ -22,7 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (name, script) in SCRIPTS {
         fs::write(dir.join(name), script)?;
     }
-    let arguments = ["-static-pie".into(), format!("-L{}", dir.display())];
+    let arguments = ["-static".into(), "-no-pie".into(), format!("-L{}", dir.display())];
     // Some distributions ship no static libc, and the shim is then linked as usual.
     if links_and_runs(&dir, &arguments).unwrap_or(false) {
         for argument in arguments {

@@ -81,7 +81,7 @@ pub fn run(corpus: &Corpus, agentsview: Option<&Path>) {
         measure::run(&mut peer.command(&["sync"]), "");
         let (_, found) = measure::run(
             &mut peer
-                .command(&["--json", "session", "search", "--fts", LAST_WORD, "--limit", "500"]),
+                .command(&["session", "search", "--json", "--fts", LAST_WORD, "--limit", "500"]),
             "",
         );
         assert_eq!(sessions_named_in(&found), SESSIONS);

@@ -1,6 +1,6 @@
 //! Hooks, as whole processes, in turn with `cat` so that both meet the same noise.
 
-use std::{path::Path, process::Command};
+use std::{path::Path, process::Command, time::Duration};
 
 use confab_proto::{Agent, hook::Event};
 use confab_testkit::{Backend, Sandbox, claude::Session, wait_until};
@@ -13,6 +13,8 @@ use crate::{
 };
 
 const RUNS: usize = 500;
+/// So that the work which one hook causes slows neither `cat` nor the next hook.
+const BETWEEN_RUNS: Duration = Duration::from_millis(4);
 const COMMIT: &str = "git add . && git commit -m 'Add a greeting'";
 
 pub fn run(corpus: &Corpus, go: Option<&Path>) {
@@ -151,8 +153,10 @@ fn against_cat(
         let (millis, answer) = measure::run(&mut shim(sandbox, agent, event), &payload);
         assert!(answer.contains(expected), "{event} answered {answer:?}");
         ours.push(millis);
+        std::thread::sleep(BETWEEN_RUNS);
         // Agents run hooks in the user's locale, which `cat` loads.
         cat.push(measure::run(sandbox.command("/bin/cat").env("LANG", "C.UTF-8"), &payload).0);
+        std::thread::sleep(BETWEEN_RUNS);
     }
     (ours.median(), cat.median())
 }
@@ -171,7 +175,10 @@ fn go_commit_hook(program: &Path, backend: &Backend) -> f64 {
     wait_until("the Go client asks for a link", || {
         hook("pre-tool-use", "PreToolUse").1.contains("Confab-Link")
     });
-    let times: Times = (0..RUNS).map(|_| hook("pre-tool-use", "PreToolUse").0).collect();
+    let times: Times = (0..RUNS)
+        .inspect(|_| std::thread::sleep(BETWEEN_RUNS))
+        .map(|_| hook("pre-tool-use", "PreToolUse").0)
+        .collect();
     hook("session-end", "SessionEnd");
     times.median()
 }

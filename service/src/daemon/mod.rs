@@ -13,7 +13,7 @@ use confab_archive::Archive;
 use confab_proto::{Paths, VERSION, private};
 use instance::Instance;
 use listener::Listener;
-pub use process::{release_free_memory, spawn_background, take_lowest_priority};
+pub use process::{spawn_background, take_lowest_priority};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{

@@ -43,16 +43,6 @@ pub fn spawn_background(
     })
 }
 
-/// glibc keeps what bulk work has freed, in a heap for each thread, until it is asked.
-#[cfg_attr(target_env = "gnu", expect(unsafe_code))]
-pub fn release_free_memory() {
-    // SAFETY: it takes a plain value, and any thread may call it.
-    #[cfg(target_env = "gnu")]
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}
-
 /// Has this thread yield even to the other background threads.
 pub fn take_lowest_priority() {
     lower_priority(true);

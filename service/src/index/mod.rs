@@ -27,7 +27,7 @@ pub use stats::{Sum, stats};
 use crate::{
     Service,
     capture::{self, Scope},
-    daemon::{release_free_memory, spawn_background, take_lowest_priority},
+    daemon::{spawn_background, take_lowest_priority},
     health::{Problem, Subject},
 };
 
@@ -156,7 +156,6 @@ fn tidy(service: &Service) -> anyhow::Result<()> {
         if *unsettled_bytes >= SETTLE_AFTER_BYTES && service.capture.files_left() == 0 {
             *unsettled_bytes = 0;
             index.settle()?;
-            release_free_memory();
         }
         index.scrub()
     })

@@ -1,6 +1,6 @@
 //! Answers hooks, from memory and short reads. The work that an event causes happens afterwards.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use confab_proto::{
     Environment,
@@ -15,6 +15,9 @@ use super::{Reply, status};
 use crate::{Service, handoff::Handoffs, links};
 
 const MAX_REMEMBERED_SUBJECTS: usize = 4096;
+
+/// Capture would otherwise compete for a core with the hook that the agent is waiting for.
+const LET_THE_SHIM_EXIT: Duration = Duration::from_millis(1);
 
 pub struct HookRpc {
     service: Arc<Service>,
@@ -53,7 +56,11 @@ impl HookRpc {
         }
         let is_news = subjects.insert(notice.subject()) || notice.event == Event::SessionEnd;
         let spooled = is_news.then(|| spool::push(&self.service.paths, &notice).ok()).flatten();
-        self.service.capture.hook(notice, spooled);
+        let service = self.service.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(LET_THE_SHIM_EXIT).await;
+            service.capture.hook(notice, spooled);
+        });
     }
 }
 

@@ -1,6 +1,8 @@
 //! `save`: archives sessions in full, and uploads them because the user asked.
 
-use confab_archive::{Session, SessionFilter, Stream, UploadState};
+use std::time::Duration;
+
+use confab_archive::{Session, SessionFilter, SessionKey, Stream, UploadState};
 use confab_proto::rpc::{SaveRequest, SaveResult};
 use tokio::sync::oneshot;
 
@@ -10,8 +12,11 @@ use crate::{
     capture::Scope,
     health::Subject,
     policy::{self, Asker, Refusal},
-    upload::{self, Nudge},
+    upload::{self, Nudge, Sent},
 };
+
+/// While a large session is being archived.
+const SEND_EVERY: Duration = Duration::from_millis(15);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -73,9 +78,11 @@ impl Rpc {
         result: &mut SaveResult,
     ) -> anyhow::Result<()> {
         let (service, key) = (&*self.0, session.key);
-        if mode == Mode::Named {
-            service.capture.catch_up(Scope::Session(key)).finished().await;
-        }
+        let before = if mode == Mode::Named {
+            self.capture_and_start_sending(&session).await?
+        } else {
+            None
+        };
         let (streams, destination) = self
             .blocking(move |service| {
                 Ok((service.archive.streams(key)?, destination(service, &session, mode)?))
@@ -103,12 +110,47 @@ impl Rpc {
                 let (reply, sent) = oneshot::channel();
                 service.uploads.nudge(key, Nudge::Save(reply));
                 let sent = sent.await??;
+                let sent = before.map_or(Ok(sent), |before| sent_since(service, key, before))?;
                 (result.uploaded_lines, result.chunks) = (sent.lines, sent.chunks);
             }
         }
         result.url = service.archive.upload(key)?.as_ref().and_then(upload::session_url);
         Ok(())
     }
+
+    /// Archives all of the session. If that takes a while its upload starts meanwhile, and this
+    /// returns how much the backend had before.
+    async fn capture_and_start_sending(&self, session: &Session) -> anyhow::Result<Option<Sent>> {
+        let (service, key) = (&*self.0, session.key);
+        let before = sent_since(service, key, Sent::default())?;
+        // The part that is not read yet may show that the session visited an excluded project.
+        let may_start =
+            service.settings.current().exclusions.as_ref().is_ok_and(|list| list.paths.is_empty());
+        let (mut capturing, mut has_started) =
+            (service.capture.catch_up(Scope::Session(key)), false);
+        while tokio::time::timeout(SEND_EVERY, capturing.finished()).await.is_err() {
+            if may_start && !has_started {
+                let session = session.clone();
+                has_started = self
+                    .blocking(move |service| destination(service, &session, Mode::Named))
+                    .await?
+                    .is_ok();
+            }
+            if has_started {
+                service.uploads.nudge(key, Nudge::Now);
+            }
+        }
+        Ok(has_started.then_some(before))
+    }
+}
+
+fn sent_since(service: &Service, key: SessionKey, before: Sent) -> anyhow::Result<Sent> {
+    let streams = service.archive.streams(key)?;
+    let total = |count: fn(&Stream) -> u64| streams.iter().map(count).sum::<u64>();
+    Ok(Sent {
+        lines: total(|stream| stream.uploaded_lines).saturating_sub(before.lines),
+        chunks: total(|stream| stream.uploaded_chunks).saturating_sub(before.chunks),
+    })
 }
 
 /// The backend that the session goes to. Unless this is a preview, it is then tied to that one.

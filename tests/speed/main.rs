@@ -2,6 +2,7 @@
 //!
 //! Every scenario checks that the work was done, because a peer can exit 0 on failure.
 
+mod agents;
 mod corpus;
 mod history;
 mod hooks;
@@ -46,6 +47,8 @@ enum Scenario {
     Live,
     /// 100 MB of history, from `setup` to `search`
     History,
+    /// Each agent's format, in sessions of 2 and 20 MB
+    Agents,
     /// Idle and restart with 10,000 sessions
     Many,
     /// Each query on 2 GB of history
@@ -68,6 +71,7 @@ fn main() {
             Scenario::Upload => upload::run(&corpus, go),
             Scenario::Live => live::run(&corpus),
             Scenario::History => history::run(&corpus, options.agentsview.as_deref()),
+            Scenario::Agents => agents::run(),
             Scenario::Many => scale::many_sessions(&corpus),
             Scenario::Large => scale::large_history(&corpus),
         }

@@ -52,6 +52,13 @@ pub fn ago(at: Millis) -> String {
 pub const GIT_USER_VARIABLES: [&str; 6] =
     ["EMAIL", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_NAME", "GIT_CONFIG_GLOBAL", "TZ", "XDG_CONFIG_HOME"];
 
+/// An object's fields without the nulls. To an agent or a backend, null differs from absent.
+pub fn without_nulls(object: serde_json::Value) -> serde_json::Map<String, serde_json::Value> {
+    let serde_json::Value::Object(mut fields) = object else { return serde_json::Map::new() };
+    fields.retain(|_, value| !value.is_null());
+    fields
+}
+
 /// The messages and services in `schema/`.
 pub mod rpc {
     tonic::include_proto!("confab.v1");

@@ -41,7 +41,9 @@ pub fn run(corpus: &Corpus) {
     row("a finished turn is on the backend, median", delays.median(), "ms", Target::AtMost(250.0));
     row("the slowest of 150", delays.percentile(100), "ms", Target::AtMost(250.0));
     measure::wait_idle(&sandbox);
+    // The service gives memory back after a whole second of rest.
+    std::thread::sleep(Duration::from_secs(3));
     let memory =
         measure::process_figure(sandbox.service_pid().unwrap(), "smaps_rollup", "Pss:").unwrap();
-    row("the one process's PSS", memory * 1.024e-3, "MB", Target::AtMost(25.0));
+    row("the one process's PSS, between turns", memory * 1.024e-3, "MB", Target::AtMost(25.0));
 }

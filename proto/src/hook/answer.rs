@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Event;
-use crate::{Agent, rpc::HookReply};
+use crate::{Agent, rpc::HookReply, without_nulls};
 
 /// Everything that a hook can tell an agent. It has no way to approve a tool call.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -120,12 +120,6 @@ fn specific(event_name: String, fields: Value) -> Option<Map<String, Value>> {
         fields.shift_insert(0, "hookEventName".into(), event_name.into());
         fields
     })
-}
-
-fn without_nulls(object: Value) -> Map<String, Value> {
-    let Value::Object(mut fields) = object else { return Map::new() };
-    fields.retain(|_, value| !value.is_null());
-    fields
 }
 
 fn gemini_name(event: Event) -> &'static str {

@@ -62,6 +62,13 @@ impl Archive {
         &self.path
     }
 
+    /// Gives back the disk that a large import took for the log. It waits for no reader.
+    pub fn settle(&self) -> Result<()> {
+        let settle = "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE);
+                      PRAGMA busy_timeout = 5000; PRAGMA shrink_memory";
+        Ok(self.writer.lock().execute_batch(settle)?)
+    }
+
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let kept = self.readers.lock().pop();
         let connection = kept.map_or_else(|| open::reader(&self.path), Ok)?;

@@ -119,11 +119,15 @@ impl Index {
         Ok(advance)
     }
 
-    /// Gives back the disk and the memory that a large update took.
+    /// Gives back the disk that a large update took.
     pub fn settle(&self) -> Result<()> {
         // It frees one page for each row that is asked of it.
         self.db.all("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
-        Ok(self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory")?)
+        Ok(self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+
+    pub fn drop_cache(&self) -> Result<()> {
+        Ok(self.db.execute_batch("PRAGMA shrink_memory")?)
     }
 
     /// Rewrites the file if it may still hold bytes of a removed session.

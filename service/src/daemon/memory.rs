@@ -12,6 +12,11 @@ pub struct Memory {
 }
 
 impl Memory {
+    pub fn new() -> Self {
+        limit_spare_pages();
+        Self::default()
+    }
+
     /// Call this about once a second.
     pub fn return_if_at_rest(&mut self) {
         let cpu = cpu_time();
@@ -40,3 +45,18 @@ fn return_free_pages() {
 
 #[cfg(not(target_env = "gnu"))]
 fn return_free_pages() {}
+
+/// The end of each thread's heap is out of `malloc_trim`'s reach, and by default may keep many
+/// megabytes.
+#[cfg(target_env = "gnu")]
+#[expect(unsafe_code)]
+fn limit_spare_pages() {
+    // SAFETY: it takes plain values.
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 600 << 10);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+    }
+}
+
+#[cfg(not(target_env = "gnu"))]
+fn limit_spare_pages() {}

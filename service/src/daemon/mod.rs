@@ -136,7 +136,7 @@ async fn serve(service: &Arc<Service>, instance: &Instance) -> anyhow::Result<()
 
 /// Returns when the service cannot go on.
 async fn keep_house(service: &Service, instance: &Instance) -> anyhow::Result<()> {
-    let mut memory = memory::Memory::default();
+    let mut memory = memory::Memory::new();
     while instance.is_ours() {
         anyhow::ensure!(
             !service.archive.is_damaged(),

@@ -156,7 +156,9 @@ fn tidy(service: &Service) -> anyhow::Result<()> {
         if *unsettled_bytes >= SETTLE_AFTER_BYTES && service.capture.files_left() == 0 {
             *unsettled_bytes = 0;
             index.settle()?;
+            service.archive.settle()?;
         }
+        index.drop_cache()?;
         index.scrub()
     })
 }

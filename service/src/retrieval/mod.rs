@@ -20,7 +20,7 @@ use crate::{
     Service,
     backend::{Backend, Failure},
     conversation, text,
-    upload::{file_type, present, timestamp},
+    upload::{file_type, timestamp},
 };
 
 pub enum Origin {
@@ -191,7 +191,7 @@ fn streams(
 fn metadata(service: &Service, session: &Session, redactor: &Redactor) -> anyhow::Result<Value> {
     let clean = |text: &str| redactor.text(text).into_string();
     let (facts, project) = (&session.facts, session.project.as_ref());
-    let fields = present(json!({
+    let fields = confab_proto::without_nulls(json!({
         "session_id": session.id,
         "external_id": session.id,
         "title": text::title(session, redactor),

@@ -72,7 +72,7 @@ impl Recipe {
         body.write_all(b"{\"lines\":[")?;
         let (mut lines, mut json_bytes, mut quoted) = (0, 0, Vec::new());
         archive.read_records(stream.key, *from, |_, record| {
-            quote(&redactor.line(record), parser_limit, limits.line_bytes, &mut quoted)?;
+            quote(&redactor.line(record), parser_limit, limits.line_bytes, &mut quoted);
             if lines > 0 && json_bytes + quoted.len() > limits.chunk_bytes {
                 return Ok(false);
             }
@@ -117,18 +117,13 @@ pub fn on_one_line(record: &str) -> Cow<'_, str> {
 }
 
 /// Writes `line` as a JSON string, shortened until it is under both limits.
-fn quote(
-    line: &Redacted<'_>,
-    max_bytes: usize,
-    max_quoted_bytes: usize,
-    out: &mut Vec<u8>,
-) -> anyhow::Result<()> {
+fn quote(line: &Redacted<'_>, max_bytes: usize, max_quoted_bytes: usize, out: &mut Vec<u8>) {
     let mut room = max_bytes.min(max_quoted_bytes);
     loop {
         out.clear();
-        serde_json::to_writer(&mut *out, &on_one_line(&shorten(line, room)))?;
+        json_escape_simd::escape_into(on_one_line(&shorten(line, room)), out);
         if out.len() <= max_quoted_bytes {
-            return Ok(());
+            return;
         }
         room /= 2;
     }

@@ -3,7 +3,7 @@
 
 use confab_agents::Role;
 use confab_archive::{Hash, Session, Shape, Stream};
-use confab_proto::Millis;
+use confab_proto::{Millis, without_nulls};
 use confab_redact::{Redacted, Redactor};
 use serde_json::{Map, Value, json};
 
@@ -58,7 +58,7 @@ impl Description {
     pub fn with_metadata(&self, git_info: Option<Value>, redactor: &Redactor) -> Value {
         let name = |name: String| clip(&redactor.text(&name), MAX_NAME_BYTES);
         let mut request = self.bare();
-        request["metadata"] = present(json!({
+        request["metadata"] = without_nulls(json!({
             "cwd": self.cwd,
             "hostname": whoami::hostname().ok().map(name),
             "username": whoami::username().ok().map(name),
@@ -76,7 +76,7 @@ pub fn summary(session: &Session, redactor: &Redactor) -> Option<String> {
 pub fn chunk(session: &Session, stream: &Stream, redactor: &Redactor) -> Value {
     let facts = &session.facts;
     let mut metadata = match stream.spec.role {
-        Role::Transcript => present(json!({
+        Role::Transcript => without_nulls(json!({
             "summary": summary(session, redactor),
             "first_user_message": label(facts.first_prompt.as_ref(), redactor, MAX_PROMPT_BYTES),
             "model": label(facts.model.as_ref(), redactor, MAX_NAME_BYTES),
@@ -99,7 +99,7 @@ pub fn end(remote_id: &str, at: Millis, reason: Option<&str>, redactor: &Redacto
         "session_id": remote_id,
         "event_type": "session_end",
         "timestamp": timestamp(at),
-        "payload": present(json!({ "reason": reason })),
+        "payload": without_nulls(json!({ "reason": reason })),
     })
 }
 
@@ -118,11 +118,4 @@ fn redact_json(value: &Value, redactor: &Redactor) -> Option<Value> {
 
 pub fn timestamp(at: Millis) -> Option<String> {
     jiff::Timestamp::from_millisecond(at).ok().filter(|_| at > 0).map(|time| time.to_string())
-}
-
-/// An object's fields without the nulls, which would erase what the backend has.
-pub fn present(object: Value) -> Map<String, Value> {
-    let Value::Object(mut fields) = object else { return Map::new() };
-    fields.retain(|_, value| !value.is_null());
-    fields
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use confab_archive::Session;
+use confab_proto::without_nulls;
 use serde_json::{Value, json};
 
-use super::describe::present;
 use crate::git;
 
 const MAX_REMOTES: usize = 50;
@@ -46,7 +46,7 @@ fn describe(settings: &str, branch: Option<String>) -> Value {
         branch.as_ref().and_then(|branch| settings.get(&*format!("branch.{branch}.remote")));
     let tracking = tracking.filter(|name| names.contains(name));
     let main = ["origin"].iter().chain(tracking).chain(&names).find_map(|name| url(name, "url"));
-    present(json!({
+    without_nulls(json!({
         "branch": branch,
         "repo_url": main,
         "tracking_remote": tracking,

@@ -16,7 +16,7 @@ use std::{collections::HashMap, sync::Arc};
 
 pub use chunk::{file_type, on_one_line};
 use confab_archive::{SessionKey, Upload, UploadState};
-pub use describe::{present, timestamp};
+pub use describe::timestamp;
 pub use shorten::MARK as SHORTENED_MARK;
 pub use sync::{Halt, Sent};
 use tokio::{

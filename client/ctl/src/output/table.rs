@@ -2,11 +2,11 @@
 
 use std::io::{self, IsTerminal};
 
-use comfy_table::{CellAlignment, ColumnConstraint, Row, Table, Width, presets};
+use unicode_width::UnicodeWidthStr;
 
 use super::{DIM, printable};
 
-const GAP: u16 = 2;
+const GAP: &str = "  ";
 const NARROWEST_CUT: usize = 12;
 
 /// Prints columns under a dim heading. A heading's first character can mark its column: `>` aligns
@@ -20,53 +20,64 @@ pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
 fn lay_out<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
-    width: Option<usize>,
+    terminal_width: Option<usize>,
 ) -> String {
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(headings.map(|heading| heading.trim_start_matches(['>', '~', '?'])));
-    for cells in rows {
-        let mut row = Row::from(cells.map(|cell| printable(&cell).replace(['\n', '\t'], " ")));
-        row.max_height(1);
-        table.add_row(row);
+    let titles = headings.map(|heading| heading.trim_start_matches(['>', '~', '?']).to_owned());
+    let plain = |cell: String| match cell.contains(char::is_control) {
+        true => printable(&cell).replace(['\n', '\t'], " "),
+        false => cell,
+    };
+    let rows: Vec<_> = [titles].into_iter().chain(rows).map(|row| row.map(plain)).collect();
+    let mut widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0));
+    if let Some(terminal_width) = terminal_width {
+        fit(&mut widths, &headings, terminal_width);
     }
-    for (column, heading) in table.column_iter_mut().zip(headings) {
-        // No cell has a tab, so a cut may fall inside a word.
-        column.set_padding((0, GAP)).set_delimiter('\t');
-        if heading.starts_with('>') {
-            column.set_cell_alignment(CellAlignment::Right);
+    let mut text = String::new();
+    for row in rows {
+        for ((cell, width), heading) in
+            row.into_iter().zip(widths).zip(headings).filter(|((_, width), _)| *width > 0)
+        {
+            let cell = cut(cell, width);
+            let (cell, padding) = (cell.as_str(), &*" ".repeat(width - cell.width()));
+            text.extend(if heading.starts_with('>') {
+                [padding, cell, GAP]
+            } else {
+                [cell, padding, GAP]
+            });
         }
+        text.truncate(text.trim_end_matches(' ').len());
+        text.push('\n');
     }
-    if let Some(width) = width {
-        fit(&mut table, &headings, width);
-    }
-    table.trim_fmt()
+    text.pop();
+    text
 }
 
-fn fit(table: &mut Table, headings: &[&str], width: usize) {
-    let gap = usize::from(GAP);
-    let widths = Vec::from_iter(table.column_max_content_widths().into_iter().map(usize::from));
-    let needed = widths.iter().map(|width| width + gap).sum::<usize>() - gap;
-    let mut excess = needed.saturating_sub(width);
+/// A column that is left out gets no width.
+fn fit(widths: &mut [usize], headings: &[&str], terminal_width: usize) {
+    let needed = widths.iter().map(|width| width + GAP.len()).sum::<usize>() - GAP.len();
+    let mut excess = needed.saturating_sub(terminal_width);
     let marked = |mark| (0..headings.len()).rev().filter(move |at| headings[*at].starts_with(mark));
-    let mut constrain = |at, constraint| {
-        if let Some(column) = table.column_mut(at) {
-            column.set_constraint(constraint);
-        }
-    };
     let elastic = marked('~').next();
     let slack = elastic.map_or(0, |at| widths[at].saturating_sub(NARROWEST_CUT));
     for at in marked('?') {
         if excess > slack {
-            constrain(at, ColumnConstraint::Hidden);
-            excess = excess.saturating_sub(widths[at] + gap);
+            excess = excess.saturating_sub(std::mem::take(&mut widths[at]) + GAP.len());
         }
     }
-    if let Some(at) = elastic.filter(|_| excess > 0) {
-        let kept = u16::try_from(widths[at] - excess.min(slack) + gap).unwrap_or(u16::MAX);
-        constrain(at, ColumnConstraint::Absolute(Width::Fixed(kept)));
+    if let Some(at) = elastic {
+        widths[at] -= excess.min(slack);
     }
+}
+
+fn cut(mut cell: String, width: usize) -> String {
+    if cell.width() > width {
+        while cell.width() >= width {
+            cell.pop();
+        }
+        cell.push('…');
+    }
+    cell
 }
 
 #[cfg(test)]

@@ -64,9 +64,18 @@ impl Archive {
 
     /// Gives back the disk that a large import took for the log. It waits for no reader.
     pub fn settle(&self) -> Result<()> {
-        let settle = "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE);
-                      PRAGMA busy_timeout = 5000; PRAGMA shrink_memory";
+        let settle =
+            "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000";
         Ok(self.writer.lock().execute_batch(settle)?)
+    }
+
+    /// Frees the page caches of the connections that are not in use. It never waits.
+    pub fn drop_caches(&self) {
+        for connection in
+            self.writer.try_lock().as_deref().into_iter().chain(self.readers.lock().iter())
+        {
+            connection.execute_batch("PRAGMA shrink_memory").ok();
+        }
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

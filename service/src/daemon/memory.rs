@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use confab_archive::Archive;
+
 /// Less CPU time than this is no burst.
 const BUSY: Duration = Duration::from_millis(10);
 
@@ -18,11 +20,12 @@ impl Memory {
     }
 
     /// Call this about once a second.
-    pub fn return_if_at_rest(&mut self) {
+    pub fn return_if_at_rest(&mut self, archive: &Archive) {
         let cpu = cpu_time();
         let is_at_rest = cpu - std::mem::replace(&mut self.cpu_at_last_look, cpu) < BUSY;
         if is_at_rest && cpu - self.cpu_at_last_return > BUSY {
             self.cpu_at_last_return = cpu;
+            archive.drop_caches();
             return_free_pages();
         }
     }

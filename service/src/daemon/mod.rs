@@ -142,7 +142,7 @@ async fn keep_house(service: &Service, instance: &Instance) -> anyhow::Result<()
             !service.archive.is_damaged(),
             "the archive is damaged; the next start sets it aside"
         );
-        memory.return_if_at_rest();
+        memory.return_if_at_rest(&service.archive);
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     tracing::warn!("our files were removed");

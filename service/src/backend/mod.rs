@@ -18,7 +18,10 @@ use parking_lot::Mutex;
 pub use reading::{Download, RemoteFile};
 use tokio::{runtime::Handle, sync::oneshot};
 
-use crate::{Service, daemon::spawn_background};
+use crate::{
+    Service,
+    daemon::{IDLE_THREADS_LAST, spawn_background},
+};
 
 /// These look up host names, and redact and compress chunks, whose memory this bounds.
 const BLOCKING_THREADS: usize = 3;

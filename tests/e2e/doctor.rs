@@ -96,3 +96,17 @@ fn the_backend_is_checked_through_the_recorded_proxy() {
     check(&sandbox, &[["cannot be reached", "a proxy is recorded"]]);
     assert!(asked.join().unwrap().unwrap().unwrap().starts_with("CONNECT backend.invalid:443"));
 }
+
+#[test]
+fn a_sessions_folder_that_cannot_be_read_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".claude/settings.json", "");
+    sandbox.ctl(&["setup"]).ok();
+    // A loop stops root too, as permissions would not.
+    std::os::unix::fs::symlink("projects", sandbox.home.join(".claude/projects")).unwrap();
+    let failures = failures(&sandbox);
+    let names_it = |failure: &String| {
+        failure.contains("sessions: cannot read") && failure.contains("projects")
+    };
+    assert!(failures.iter().any(names_it), "{failures:#?}");
+}

@@ -125,6 +125,7 @@ fn with_no_inotify_left_capture_polls_and_says_so() {
         let script = format!(r#"echo 0 > /proc/sys/user/{limit} && exec "$0""#);
         let service = start_under(&sandbox, &["unshare", "--map-root-user", "sh", "-c", &script]);
         sandbox.wait_problem("so they are polled");
+        assert!(sandbox.ctl(&["doctor"]).stdout.contains("fs.inotify.max_user_watches"));
         session.write_prompts(1);
         sandbox.wait_archived("polled", 2);
         Session::new(&sandbox, "unannounced").write_prompts(1);

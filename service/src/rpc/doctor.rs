@@ -163,20 +163,26 @@ fn hooks(paths: &Paths, config: &Config, folder: &Folder) -> Finding {
 }
 
 fn readable(folder: &Folder) -> Finding {
-    let data = folder.data.display();
-    // Closing any descriptor of a database would drop the locks that its reader holds.
-    let access = match folder.data.is_dir() {
-        true => File::open(&folder.data).map(drop),
-        false => rustix::fs::access(&folder.data, rustix::fs::Access::READ_OK).map_err(Into::into),
-    };
-    match access {
-        Ok(()) => Ok(format!("{data} can be read")),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(format!("none yet in {data}")),
-        Err(error) => Err(Problem::new(
-            format!("cannot read {data}: {error}"),
-            "give your user access to it, then run `confabctl service restart`",
-        )),
+    let roots = confab_agents::format(folder.agent).roots(folder);
+    for path in [&folder.data].into_iter().chain(&roots) {
+        // Closing any descriptor of a database would drop the locks that its reader holds.
+        let access = match path.is_dir() {
+            true => File::open(path).map(drop),
+            false => rustix::fs::access(path, rustix::fs::Access::READ_OK).map_err(Into::into),
+        };
+        if let Some(error) = access.err().filter(|error| error.kind() != ErrorKind::NotFound) {
+            return Err(Problem::new(
+                format!("cannot read {}: {error}", path.display()),
+                "give your user access to it, then run `confabctl service restart`",
+            ));
+        }
     }
+    let data = folder.data.display();
+    Ok(if folder.data.exists() {
+        format!("{data} can be read")
+    } else {
+        format!("none yet in {data}")
+    })
 }
 
 /// Runs on the network thread.

@@ -18,10 +18,7 @@ use parking_lot::Mutex;
 pub use reading::{Download, RemoteFile};
 use tokio::{runtime::Handle, sync::oneshot};
 
-use crate::{
-    Service,
-    daemon::{IDLE_THREADS_LAST, spawn_background},
-};
+use crate::{Service, daemon::spawn_background};
 
 /// These look up host names, and redact and compress chunks, whose memory this bounds.
 const BLOCKING_THREADS: usize = 3;
@@ -94,7 +91,6 @@ impl NetworkThread {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .max_blocking_threads(BLOCKING_THREADS)
-            .thread_keep_alive(IDLE_THREADS_LAST)
             .build()?;
         let handle = runtime.handle().clone();
         let (stop, stopped) = oneshot::channel();

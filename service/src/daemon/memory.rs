@@ -4,9 +4,6 @@ use std::time::Duration;
 
 use confab_archive::Archive;
 
-/// A pool's thread holds its buffers and its share of the heap until it ends.
-pub const IDLE_THREADS_LAST: Duration = Duration::from_millis(500);
-
 /// Less CPU time than this is no burst.
 const BUSY: Duration = Duration::from_millis(10);
 

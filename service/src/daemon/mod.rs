@@ -13,7 +13,6 @@ use confab_archive::Archive;
 use confab_proto::{Paths, VERSION, private};
 use instance::Instance;
 use listener::Listener;
-pub use memory::IDLE_THREADS_LAST;
 pub use process::{spawn_background, take_lowest_priority};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -93,10 +92,7 @@ fn run(paths: &Paths) -> anyhow::Result<()> {
         service.health.report(Subject::Archive, Problem::new(message, remedy));
     }
 
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .thread_keep_alive(IDLE_THREADS_LAST)
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let capturing = crate::capture::start(service.clone(), hints)?;
     let indexing = crate::index::start(service.clone())?;
     network.handle().spawn(crate::upload::dispatch(service.clone(), nudges));

@@ -124,8 +124,7 @@ impl Rpc {
         let (service, key) = (&*self.0, session.key);
         let before = sent_since(service, key, Sent::default())?;
         // The part that is not read yet may show that the session visited an excluded project.
-        let may_start =
-            service.settings.current().exclusions.as_ref().is_ok_and(|list| list.paths.is_empty());
+        let may_start = service.settings.current().excludes_nothing();
         let (mut capturing, mut has_started) =
             (service.capture.catch_up(Scope::Session(key)), false);
         while tokio::time::timeout(SEND_EVERY, capturing.finished()).await.is_err() {

@@ -176,6 +176,7 @@ async fn send_all(service: &Service) -> anyhow::Result<()> {
 
 /// Asks the settings anew, so that `exclude` and `disconnect` take effect at once.
 async fn send(service: &Service, url: &str, end: &QueuedEnd) -> anyhow::Result<()> {
+    policy::learn_workplaces(service, end.session).await;
     let settings = service.settings.current();
     let redactor = settings.redactor.clone()?;
     let folder = service.archive.session(end.session)?.folder;

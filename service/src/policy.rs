@@ -10,7 +10,7 @@ use confab_installer::{quote, remedy};
 use confab_proto::{Agent, Folder, config::Account, hook::Notice};
 use confab_redact::Redactor;
 
-use crate::{Service, health::Problem, settings::Settings};
+use crate::{Service, capture::Scope, health::Problem, settings::Settings};
 
 /// Why a session does not upload.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -105,6 +105,14 @@ pub fn permit(
     Ok(permit)
 }
 
+/// Waits until the session's workplaces are known: the part of its files that is not read yet may
+/// show a visit to an excluded project.
+pub async fn learn_workplaces(service: &Service, session: SessionKey) {
+    if !service.settings.current().excludes_nothing() {
+        service.capture.catch_up(Scope::Changes(session)).finished().await;
+    }
+}
+
 pub fn check_exclusions(
     service: &Service,
     settings: &Settings,
@@ -168,4 +176,16 @@ pub fn session_goes_on(service: &Service, session: SessionKey) -> anyhow::Result
         Ok(_) | Err(Refusal::Broken(_)) => Ok(true),
         Err(_) => service.archive.hold(session).map(|()| false),
     }
+}
+
+/// Holds what is queued from excluded projects. It may have been written while the list of them
+/// could not be read, when [`session_goes_on`] cannot tell.
+pub fn hold_excluded(service: &Service) -> anyhow::Result<()> {
+    let settings = service.settings.current();
+    for session in service.archive.pending_uploads()? {
+        if let Err(Refusal::Excluded(_)) = check_exclusions(service, &settings, session) {
+            service.archive.hold(session)?;
+        }
+    }
+    Ok(())
 }

@@ -84,6 +84,22 @@ fn a_session_stops_uploading_when_it_visits_an_excluded_project() {
 }
 
 #[test]
+fn a_long_session_sends_nothing_if_it_visited_an_excluded_project_near_its_end() {
+    let (sandbox, backend) = Sandbox::with_backend();
+    let vault = sandbox.repository("vault");
+    sandbox.ctl(&["exclude", "vault"]).ok();
+    sandbox.ctl(&["service", "stop"]).ok();
+    // Many turns of capture, so that the uploader is asked long before the visit is read.
+    let session = Session::new(&sandbox, "secret");
+    let mut lines = vec![session.prompt_line(&"word ".repeat(20_000)); 400];
+    lines.push(Session::at(&sandbox, "secret", ".claude", &vault).prompt_line("Go there"));
+    session.write_lines(&lines);
+    session.hook("session-start");
+    sandbox.wait_archived("secret", lines.len());
+    assert_eq!(backend.requests_to("/sync/"), 0);
+}
+
+#[test]
 fn excluding_holds_back_what_was_already_queued() {
     let (sandbox, backend) = Sandbox::with_backend();
     backend.go_down();
@@ -132,6 +148,24 @@ fn nothing_uploads_while_the_list_is_unreadable() {
     run(&sandbox, "waiting", &sandbox.home.join("shop"));
     assert!(sandbox.ctl(&["save", "waiting"]).failed().contains("exclusions.json is not valid"));
     assert_eq!(backend.requests_to("/sync/"), 0);
+}
+
+#[test]
+fn what_ran_in_an_excluded_project_while_the_list_was_unreadable_needs_save() {
+    let (sandbox, backend) = Sandbox::with_backend();
+    let vault = sandbox.repository("vault");
+    sandbox.ctl(&["exclude", "vault"]).ok();
+    let list = fs::read(sandbox.paths.exclusions()).unwrap();
+    fs::write(sandbox.paths.exclusions(), "{").unwrap();
+    let session = Session::at(&sandbox, "meanwhile", ".claude", &vault);
+    session.hook("session-start");
+    session.write_prompts(2);
+    sandbox.wait_archived("meanwhile", 2);
+    fs::write(sandbox.paths.exclusions(), list).unwrap();
+    sandbox.ctl(&["exclude", "--undo", "vault"]).ok();
+
+    backend.wait_lines("later", &run(&sandbox, "later", &vault));
+    assert_eq!(sandbox.session_status("meanwhile")["upload"], "held");
 }
 
 #[test]

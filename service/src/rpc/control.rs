@@ -9,7 +9,7 @@ use confab_proto::rpc::{
 use tonic::{Request, Response};
 
 use super::{Replies, Reply, Rpc, Sink, status, stream};
-use crate::{Service, capture::Scope};
+use crate::{Service, capture::Scope, policy};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 
@@ -60,6 +60,9 @@ impl Control for Rpc {
             // Only now does a service that has just started know how many files are left.
             if reach == Reach::UnderWay && service.capture.files_left() > 0 {
                 wait_for(&service, &sink, Scope::Everything).await?;
+            }
+            if reach == Reach::Uploading {
+                policy::hold_excluded(&service)?;
             }
             Ok(())
         })

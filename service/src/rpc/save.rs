@@ -123,12 +123,11 @@ impl Rpc {
     async fn capture_and_start_sending(&self, session: &Session) -> anyhow::Result<Option<Sent>> {
         let (service, key) = (&*self.0, session.key);
         let before = sent_since(service, key, Sent::default())?;
-        // The part that is not read yet may show that the session visited an excluded project.
-        let may_start = service.settings.current().excludes_nothing();
+
         let (mut capturing, mut has_started) =
             (service.capture.catch_up(Scope::Session(key)), false);
         while tokio::time::timeout(SEND_EVERY, capturing.finished()).await.is_err() {
-            if may_start && !has_started {
+            if !has_started {
                 let session = session.clone();
                 has_started = self
                     .blocking(move |service| destination(service, &session, Mode::Named))

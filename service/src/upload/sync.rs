@@ -154,6 +154,8 @@ impl Sync {
         let Cleared { upload, backend, .. } = self.clear(asker)?;
         if upload.unsent_end.is_some() {
             self.service.capture.catch_up(Scope::Changes(self.key)).finished().await;
+        } else {
+            policy::learn_workplaces(&self.service, self.key).await;
         }
         let mut slot = backend.slots.acquire().await;
         if ask_position || upload.remote_id.is_none() {

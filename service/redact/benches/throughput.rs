@@ -16,7 +16,7 @@ use serde_json::json;
 const MB: usize = 1_000_000;
 
 /// Each is repeated to fill a line.
-const AWKWARD: [&str; 19] = [
+const AWKWARD: [&str; 27] = [
     "\"",
     "\\",
     "password",
@@ -27,6 +27,14 @@ const AWKWARD: [&str; 19] = [
     "DB_PASSWORD=hunter2 ",
     "Cookie: a=b; ",
     "sk-",
+    "a1",
+    "Tr0ub4dor&3 ",
+    "key Xk3fQ9zLm2Vb8RtY ",
+    "3f2b8c1e-5a47-4d09-9e63-7b1c0d2a84f5,",
+    "Xk3fQ9zLm2Vb8RtY=",
+    "gmail ",
+    "Private-Lines: 1 ",
+    "/hook",
     "eyJ-",
     "://a:b",
     " -pa",

@@ -1,9 +1,10 @@
 //! Takes one layer of backslash escapes and colour codes off a text, and maps spans back.
 //! A span never maps to the middle of an escape, which is what keeps JSON valid.
 
-use std::{borrow::Cow, iter, ops::Range};
+use std::{iter, ops::Range};
 
 use memchr::memchr2;
+use wide::u8x32;
 
 use crate::finding::{self, Finding};
 
@@ -20,25 +21,39 @@ pub fn find(text: &[u8]) -> Option<usize> {
     memchr2(b'\\', ESC, text)
 }
 
-/// Borrows `raw` if it has no escape that we know.
-pub fn decode(raw: &str) -> Cow<'_, str> {
-    let mut decoded = String::new();
-    let mut copied = 0;
-    for Escape { span, meaning } in escapes(raw.as_bytes()) {
-        if copied == 0 {
-            decoded.reserve(raw.len());
+/// What `raw` means, in `buffer`, or `None` if it has no escape that we know.
+pub fn decode<'b>(raw: &str, buffer: &'b mut Vec<u8>) -> Option<&'b str> {
+    const BLOCK: usize = 32;
+    let raw = raw.as_bytes();
+    find(raw)?;
+    // Whole blocks are copied, and what follows an escape is written over. No escape is shorter
+    // than its meaning, so everything fits.
+    *buffer = vec![0; raw.len() + BLOCK];
+    let (mut from, mut to) = (0, 0);
+    while from < raw.len() {
+        let block = raw[from..].first_chunk().copied().unwrap_or_else(|| {
+            let mut last = [0; BLOCK];
+            last[..raw.len() - from].copy_from_slice(&raw[from..]);
+            last
+        });
+        buffer[to..to + BLOCK].copy_from_slice(&block);
+        let block = u8x32::from_array(block);
+        let escapes = block.simd_eq(u8x32::splat(b'\\')) | block.simd_eq(u8x32::splat(ESC));
+        let plain = escapes.to_bitmask().trailing_zeros() as usize;
+        (from, to) = (from + plain, to + plain);
+        if plain < BLOCK {
+            let (length, meaning) = read(&raw[from..]).unwrap_or((1, Some(raw[from].into())));
+            from += length;
+            to += meaning.map_or(0, |meaning| meaning.encode_utf8(&mut buffer[to..]).len());
         }
-        decoded.push_str(&raw[copied..span.start]);
-        if let Some(character) = meaning {
-            decoded.push(character);
-        }
-        copied = span.end;
     }
-    if copied == 0 {
-        return raw.into();
-    }
-    decoded.push_str(&raw[copied..]);
-    decoded.into()
+    let decoded = &buffer[..raw.len() - (from - to)];
+    (to < from).then(|| simdutf8::basic::from_utf8(decoded).expect("whole characters"))
+}
+
+#[cold]
+pub fn decoded(raw: &str) -> String {
+    decode(raw, &mut Vec::new()).unwrap_or(raw).into()
 }
 
 /// Turns spans of `decode(raw)` into spans of `raw`.

@@ -18,6 +18,7 @@ pub enum Source {
     Format,
     Custom,
     Context,
+    Nearby,
 }
 
 #[derive(Clone, Debug)]

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use memchr::{memchr_iter, memchr2};
+use wide::u8x16;
 
 #[derive(Debug)]
 pub enum Token {
@@ -107,16 +108,11 @@ impl Iterator for Tokens<'_> {
 /// sixteen bytes are tested here, all at once.
 #[inline(always)]
 fn quote_or_backslash(text: &[u8]) -> Option<usize> {
-    const ONES: u128 = u128::MAX / 0xff;
     let Some((head, tail)) = text.split_first_chunk() else { return memchr2(b'"', b'\\', text) };
-    // Sets the top bit of the first byte that is `wanted`, and of none before it.
-    let first = |wanted: u8| {
-        let differences = u128::from_le_bytes(*head) ^ (ONES * u128::from(wanted));
-        differences.wrapping_sub(ONES) & !differences & (ONES << 7)
-    };
-    match first(b'"') | first(b'\\') {
+    let bytes = u8x16::from_array(*head);
+    match (bytes.simd_eq(u8x16::splat(b'"')) | bytes.simd_eq(u8x16::splat(b'\\'))).to_bitmask() {
         0 => memchr2(b'"', b'\\', tail).map(|found| head.len() + found),
-        found => Some(found.trailing_zeros() as usize / 8),
+        found => Some(found.trailing_zeros() as usize),
     }
 }
 

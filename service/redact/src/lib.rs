@@ -58,7 +58,8 @@ impl Redactor {
     /// As [`Self::line`], adding what it replaces to `counts`.
     pub fn line_counted<'a>(&self, line: &'a [u8], counts: &mut Counts) -> Redacted<'a> {
         // The strict check is several times faster than the lossy conversion.
-        let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
+        let text = simdutf8::basic::from_utf8(line)
+            .map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
         self.redact(text, Scanner::record, counts)
     }
 

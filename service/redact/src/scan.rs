@@ -6,7 +6,7 @@
 
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
-use memchr::{memchr, memrchr};
+use memchr::{memchr, memrchr_iter};
 use regex::Regex;
 use serde::de::IgnoredAny;
 
@@ -34,6 +34,8 @@ static PAIR: LazyLock<Regex> = LazyLock::new(|| {
 struct Key<'t> {
     text: Cow<'t, str>,
     sensitive: Option<&'static Name>,
+    /// It is a word that goes with secrets, or one that does not say what it holds.
+    may_hold_secret: bool,
 }
 
 /// Collects the findings of one layer. Methods take a text and its offset in that layer.
@@ -88,10 +90,10 @@ impl<'r> Scanner<'r> {
         while let Some(lines) = escaped_lines(text.as_bytes(), from) {
             from = lines.end;
             let raw = &text[lines.clone()];
-            if let Cow::Owned(decoded) = escape::decode(raw) {
+            if let Some(decoded) = escape::decode(raw, &mut Vec::new()) {
                 self.layer(raw, at + lines.start, |scanner| {
-                    scanner.custom_patterns(&decoded, 0);
-                    scanner.plain(&decoded, 0);
+                    scanner.custom_patterns(decoded, 0);
+                    scanner.plain(decoded, 0);
                 });
             }
         }
@@ -101,6 +103,7 @@ impl<'r> Scanner<'r> {
     fn json(&mut self, text: &str, at: usize) -> bool {
         let found_before = self.findings.len();
         let mut key = Key::default();
+
         let mut outer_keys = Vec::new();
         // What names a `value`, as in `{"name": "DB_PASSWORD", "type": "text", "value": ...}`.
         let mut previous = "";
@@ -127,6 +130,12 @@ impl<'r> Scanner<'r> {
                     } else if !self.is_quiet(&key, raw) {
                         self.value(&key, raw, at + span.start);
                     }
+                    // Most of a transcript's own fields are ids and paths, which must stay.
+                    if (key.may_hold_secret || self.depth > 0) && !escaped && self.rules.builtin {
+                        builtin::find_in_field(text, span.clone(), &mut |it| {
+                            self.add(text, at, it)
+                        });
+                    }
                     row = if items == 0 { span } else { row.start..span.end };
                     items += 1;
                 }
@@ -150,19 +159,22 @@ impl<'r> Scanner<'r> {
     #[inline(always)]
     fn key<'t>(&mut self, text: &'t str, quoted: &Quoted, previous: &str, at: usize) -> Key<'t> {
         let raw = &text[quoted.span.clone()];
-        let name = if quoted.escaped { escape::decode(raw) } else { raw.into() };
+        let name = if quoted.escaped { Cow::from(escape::decoded(raw)) } else { raw.into() };
         if !self.rules.builtin {
-            return Key { text: name, sensitive: None };
+            return Key { text: name, ..Key::default() };
         }
-        if name.eq_ignore_ascii_case("value") {
-            return Key { sensitive: builtin::sensitive_name(previous), text: name };
+        if name.ends_with("alue") || name.ends_with("ALUE") {
+            let sensitive =
+                builtin::sensitive_name(previous).or_else(|| builtin::sensitive_name(&name));
+            return Key { sensitive, text: name, may_hold_secret: true };
         }
         if !builtin::may_matter(&name) {
-            return Key { text: name, sensitive: None };
+            let may_hold_secret = matches!(&*name, "text" | "result" | "plaintext");
+            return Key { text: name, sensitive: None, may_hold_secret };
         }
         // No key that a reader looks for is a secret, but a map may be keyed by tokens or URLs.
         self.decoded(raw, at + quoted.span.start, Self::builtin);
-        Key { sensitive: builtin::sensitive_name(&name), text: name }
+        Key { sensitive: builtin::sensitive_name(&name), text: name, may_hold_secret: true }
     }
 
     /// A quick test that rules out most strings. `value` has no escape.
@@ -171,7 +183,7 @@ impl<'r> Scanner<'r> {
         value.len() < SHORT
             && key.sensitive.is_none()
             && !self.rules.has_custom()
-            && !builtin::may_matter(value)
+            && !builtin::value_may_matter(value)
     }
 
     fn value(&mut self, key: &Key<'_>, value: &str, at: usize) {
@@ -251,9 +263,9 @@ impl<'r> Scanner<'r> {
 
     /// Runs `scan` on what `raw` means.
     fn decoded(&mut self, raw: &str, at: usize, scan: impl FnOnce(&mut Self, &str, usize)) {
-        match escape::decode(raw) {
-            Cow::Borrowed(text) => scan(self, text, at),
-            Cow::Owned(text) => self.layer(raw, at, |scanner| scan(scanner, &text, 0)),
+        match escape::decode(raw, &mut Vec::new()) {
+            None => scan(self, raw, at),
+            Some(text) => self.layer(raw, at, |scanner| scan(scanner, text, 0)),
         }
     }
 
@@ -280,11 +292,14 @@ impl<'r> Scanner<'r> {
     }
 }
 
-/// The next run of whole lines that each have an escape. `from` is at the start of a line.
+/// The next run of whole lines that each have an escape, and the line before a coloured one, which may
+/// say what it holds. `from` is at the start of a line.
 fn escaped_lines(text: &[u8], from: usize) -> Option<Range<usize>> {
     let line_end = |at: usize| memchr(b'\n', &text[at..]).map_or(text.len(), |end| at + end + 1);
     let first = from + escape::find(&text[from..])?;
-    let start = memrchr(b'\n', &text[from..first]).map_or(from, |newline| from + newline + 1);
+    let above = usize::from(text[first] != b'\\');
+    let newline = memrchr_iter(b'\n', &text[from..first]).nth(above);
+    let start = newline.map_or(from, |newline| from + newline + 1);
     let mut end = line_end(first);
     while escape::find(&text[end..line_end(end)]).is_some() {
         end = line_end(end);

@@ -11,11 +11,7 @@ use fastrand::Rng;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::{
-    configured,
-    labelled::{HARMLESS, SECRETS},
-    standard, template,
-};
+use crate::{configured, labelled, standard, template};
 
 const KEYS: [&str; 10] = [
     "text",
@@ -39,13 +35,12 @@ const SPLINTERS: [&str; 32] = [
 
 struct Generator {
     rng: Rng,
-    templates: Vec<&'static str>,
+    templates: Vec<String>,
 }
 
 impl Generator {
     fn new(seed: u64) -> Self {
-        let templates = template::lines(SECRETS).chain(template::lines(HARMLESS)).collect();
-        Self { rng: Rng::with_seed(seed), templates }
+        Self { rng: Rng::with_seed(seed), templates: labelled::templates("tuned") }
     }
 
     fn case(&mut self) -> String {

@@ -3,7 +3,7 @@
 //! Every case is tried as plain text, inside a JSON string and inside JSON in a JSON string. It
 //! counts only if it is right in all three. `--nocapture` prints the rates.
 
-use std::{fs, sync::LazyLock};
+use std::{fs, path::Path, sync::LazyLock};
 
 use fastrand::Rng;
 use regex::Regex;
@@ -14,13 +14,25 @@ use crate::{
     template::{self, Case},
 };
 
-pub const SECRETS: &str = include_str!("labelled/secrets.txt");
-pub const HARMLESS: &str = include_str!("labelled/harmless.txt");
-
 /// Each template is filled in this many times.
 const DRAWS: usize = 5;
 
 static MARKER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[REDACTED:\w+\]").unwrap());
+
+/// The files in a folder of this crate that have this extension, in order.
+fn files(folder: &str, extension: &str) -> Vec<String> {
+    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|it| it == extension));
+    paths.sort();
+    assert!(!paths.is_empty());
+    paths.iter().map(|path| fs::read_to_string(path).unwrap()).collect()
+}
+
+pub fn templates(set: &str) -> Vec<String> {
+    let files = files(&format!("tests/labelled/{set}"), "txt");
+    files.iter().flat_map(|file| template::lines(file)).map(str::to_owned).collect()
+}
 
 fn redact_three_ways(text: &str) -> [String; 3] {
     let redactor = standard();
@@ -47,48 +59,90 @@ fn leaks(case: &Case, output: &str) -> bool {
         || pieces.filter(|piece| !in_context(piece)).any(|piece| output.contains(&piece))
 }
 
-/// The share of draws from `set` that leak or, if they hold no secret, are changed.
-fn failure_rate(name: &str, set: &str) -> f64 {
-    let mut rng = Rng::with_seed(1);
-    let (mut draws, mut failures) = (0, 0);
-    for line in template::lines(set) {
-        for _ in 0..DRAWS {
-            let case = template::case(line, &mut rng);
-            let wrong = |output: &String| {
-                if case.secrets.is_empty() { *output != case.text } else { leaks(&case, output) }
-            };
-            draws += 1;
-            if let Some(output) = redact_three_ways(&case.text).into_iter().find(wrong) {
-                failures += 1;
-                println!("{name}: {line}\n    gave {output:?}");
-            }
-        }
+/// The output that leaks or, if the case holds no secret, is changed.
+fn failure(case: &Case) -> Option<String> {
+    redact_three_ways(&case.text).into_iter().find(|output| match case.secrets.is_empty() {
+        true => *output != case.text,
+        false => leaks(case, output),
+    })
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    draws: usize,
+    wrong: usize,
+}
+
+impl Tally {
+    fn percent_wrong(self) -> f64 {
+        100.0 * self.wrong as f64 / self.draws as f64
     }
-    println!("{name}: {} cases, {failures} of {draws} draws wrong", draws / DRAWS);
-    failures as f64 / draws as f64
+}
+
+/// For the secrets of a set, and for its look-alikes. Seeding each case by its own text keeps its
+/// draws the same when others are added.
+fn score(set: &str, prints_failures: bool) -> [Tally; 2] {
+    let mut tallies = [Tally::default(); 2];
+    for line in templates(set) {
+        let mut rng = Rng::with_seed(xxhash_rust::xxh3::xxh3_64(line.as_bytes()));
+        let failures: Vec<_> =
+            (0..DRAWS).filter_map(|_| failure(&template::case(&line, &mut rng))).collect();
+        if let Some(output) = failures.first().filter(|_| prints_failures) {
+            println!("{line}\n    gave {output:?}");
+        }
+        let tally = &mut tallies[usize::from(!line.contains('«'))];
+        *tally = Tally { draws: tally.draws + DRAWS, wrong: tally.wrong + failures.len() };
+    }
+    tallies
+}
+
+fn report(name: &str, [secrets, look_alikes]: [Tally; 2]) -> (f64, f64) {
+    let (caught, damaged) = (100.0 - secrets.percent_wrong(), look_alikes.percent_wrong());
+    println!(
+        "{name}: {} secrets, {caught:.1}% caught; {} look-alikes, {damaged:.1}% damaged",
+        secrets.draws / DRAWS,
+        look_alikes.draws / DRAWS,
+    );
+    (caught, damaged)
 }
 
 #[test]
-fn labelled_secrets_are_caught() {
-    assert!(failure_rate("secrets", SECRETS) <= 0.02);
+fn labelled_secrets_are_caught_and_look_alikes_left_alone() {
+    let tuned = score("tuned", true);
+    let (caught, damaged) = report("tuned", tuned);
+    assert!(caught >= 98.0 && damaged < 1.0);
 }
 
 #[test]
-fn labelled_look_alikes_are_left_alone() {
-    assert!(failure_rate("harmless", HARMLESS) < 0.01);
+fn generated_passwords_are_caught_whatever_their_punctuation() {
+    const DRAWS: usize = 500;
+    let alphabet: Vec<_> = ('!'..='~').filter(|it| !"\"'`\\".contains(*it)).collect();
+    let mut rng = Rng::with_seed(1);
+    for context in [
+        ["DB_PASSWORD=", "\nDB_HOST=db"],
+        ["export DB_PASSWORD='", "'"],
+        ["  password: ", ""],
+        ["{\"password\":\"", "\"}"],
+        ["secret = \"", "\""],
+        ["tool --password ", " --verbose"],
+    ] {
+        let leaked = (0..DRAWS).filter(|_| {
+            // A password that starts with `=` reads as a comparison.
+            let rest: String = (0..19).map(|_| rng.choice(&alphabet).unwrap()).collect();
+            let secret = format!("{}{rest}", rng.alphanumeric());
+            let (text, context) = (context.join(&secret), context.map(String::from).into());
+            failure(&Case { text, context, secrets: vec![secret] }).is_some()
+        });
+        assert!(leaked.count() <= DRAWS / 100, "{context:?}");
+    }
 }
 
 #[test]
 fn every_rule_replaces_exactly_its_example_and_spares_its_look_alike() {
     let mut rng = Rng::with_seed(1);
     let mut wrong = Vec::new();
-    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/rules")).unwrap();
-    let mut files: Vec<_> = files.map(|entry| entry.unwrap().path()).collect();
-    files.retain(|path| path.extension().unwrap() == "toml");
-    files.sort();
-    assert!(!files.is_empty());
-    for file in files {
-        let file: Value = toml::from_str(&fs::read_to_string(file).unwrap()).unwrap();
+    for file in files("rules", "toml") {
+        let file: Value = toml::from_str(&file).unwrap();
         for rule in file["rule"].as_array().unwrap() {
             let secret = template::case(rule["matches"].as_str().unwrap(), &mut rng);
             let harmless = template::fill(rule["spares"].as_str().unwrap(), &mut rng);

@@ -8,8 +8,9 @@ use std::{ops::Range, sync::LazyLock};
 use regex::bytes::Regex;
 
 use super::{
-    Found, NAMES, compile,
+    Found, NAMES, bytes, compile, look_alike,
     name::{self, Holds, Name},
+    randomness,
     value::{self, Check},
 };
 use crate::finding::{Finding, MARKER_START, Source};
@@ -33,7 +34,7 @@ static ASSIGNS: LazyLock<Regex> = LazyLock::new(|| {
         # A value on the next line
         | :\ *[|>][+-]?\ *\r?\n(?:\ *\d+(?:\t|\xE2\x86\x92)|[+-])?\ + | \ =\ ?\(?\r?\n\s+["']
         | :- | (?:["'`]\]?|\]|\*\*)?[\ \t]*(?: := | => | \?= | \|\|= | = )[\ \t]*
-        | (?:["'`]\ *|\*\*)?:(?:\*\*)?[\ \t]*
+        | (?:["'`]|\*\*)?:(?:\*\*)?[\ \t]* | ["'`]\ +:(?:[\ \t]+|["'])
         )"#,
     )
 });
@@ -55,13 +56,22 @@ static LITERAL_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
 
 /// After `&`, `;` or `,`, what shows that the value has ended.
 static NEXT_SETTING: LazyLock<Regex> =
-    LazyLock::new(|| compile(r#"^(?:$|[\s&"'\\]|[A-Za-z][A-Za-z_.\ -]{0,30}[=:])"#));
+    LazyLock::new(|| compile(r#"^(?:$|[\s&"'\\]|[A-Za-z][A-Za-z_.\ -]{0,30}=|[A-Za-z_]{1,30}:)"#));
 
 static HEADER: LazyLock<Regex> =
     LazyLock::new(|| compile(r#"^(?:[A-Za-z-]{2,20} +)?(?:; |="|";|[^\s"'])+"#));
 
 static LINE_END: LazyLock<Regex> =
     LazyLock::new(|| compile(r#"^(?:[ \t]{0,80}(?:$|[\r\n#]|\\[nr"\n])|["'`]| +-)"#));
+
+static WORD: LazyLock<Regex> = LazyLock::new(|| compile(r#"^[^\s"'`\\]+"#));
+/// Shows that a word is a plain value and then what encloses or follows it.
+static SETTINGS: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r"[&;,][A-Za-z][a-z_]{2,}[=:]|</[A-Za-z]{2}|\]\]>|^[\w+/=-]+[,;)}\]>]*$|^\$\{.*\}$")
+});
+static QUOTED_WORDS: LazyLock<Regex> = LazyLock::new(|| compile(r#"^(\w+(?: [\w!]+){2,})""#));
+static WORDS: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"^([a-z]+(?: [a-z]{3,}){2,})(?:$|\r?\n)"));
 
 struct Assignment<'t> {
     rule: &'static Name,
@@ -89,6 +99,12 @@ pub fn find(text: &str, at: usize, found: Found<'_>) -> usize {
     let Some((assignment, value_start)) = Assignment::read(text, start..end) else { return end };
     let rule = assignment.rule;
     let quoted = quoted_value(bytes, value_start);
+    if let Some(span) = assignment.generated_value(bytes, value_start, quoted.clone()) {
+        let end = span.end;
+        found(Finding { span, kind: rule.kind(), source: Source::Context });
+        return end;
+    }
+    let quoted = quoted.or_else(|| assignment.spaced_value(bytes, value_start));
     let span = match &quoted {
         Some(span) => span.clone(),
         None if rule.holds == Holds::Secret => bare_value(bytes, value_start),
@@ -126,11 +142,16 @@ impl<'t> Assignment<'t> {
         // A path, an ARN or `${password:8}` has such a colon too.
         let in_path = before.ends_with(['/', ':', '{']) && separator == b":";
         let out_of_place = match separator {
-            [b'>', ..] | [b' ', .., b'"', b'>'] => !before.ends_with(['<', ':']),
-            [.., b'|', b' '] => !before.trim_end_matches([' ', '`']).ends_with('|'),
+            [b'>', ..] | [b' ', .., b'"', b'>'] => {
+                !before.ends_with(['<', ':']) || rest.starts_with(b">@")
+            }
+            [.., b'|', b' '] if !separator.ends_with(b"|| ") => {
+                !before.trim_end_matches([' ', '`']).ends_with('|')
+            }
             _ => false,
         };
-        let verdict = name == "PASS" && separator.starts_with(b":");
+        let verdict =
+            name == "PASS" && separator.starts_with(b":") || before.ends_with("checksum/");
         let assignment = Self { rule, before, name, separator, certain: assigns.is_some() };
         let quoted = matches!(rest.get(separator.len()), Some(b'"' | b'\''));
         ((quoted || !in_path) && !out_of_place && !verdict)
@@ -141,15 +162,45 @@ impl<'t> Assignment<'t> {
         self.name.starts_with('-') && !self.before.ends_with(|c: char| !" \t\n\"'[".contains(c))
     }
 
+    /// A generated password, which only its quotes or a space can end.
+    fn generated_value(
+        &self,
+        text: &[u8],
+        start: usize,
+        quoted: Option<Range<usize>>,
+    ) -> Option<Range<usize>> {
+        let span = quoted.or_else(|| {
+            let word = WORD.find(&text[start..text.len().min(start + SEPARATOR_REACH)])?;
+            (!SETTINGS.is_match(word.as_bytes())).then(|| start..start + word.end())
+        })?;
+        ((self.certain || self.is_flag()) && self.rule.is_generated(&text[span.clone()]))
+            .then_some(span)
+    }
+
+    /// A value with spaces, where the quotes are around the whole setting or the line's end ends it.
+    fn spaced_value(&self, text: &[u8], start: usize) -> Option<Range<usize>> {
+        let in_quotes = self.before.ends_with('"') && name::is_variable(self.name);
+        let before = self.before.trim_end_matches(' ');
+        let is_line = before.is_empty() || before.ends_with('\n');
+        let assigns =
+            self.separator == b"=" || (self.separator == b": " && self.name.ends_with("phrase"));
+        let words = if in_quotes { &QUOTED_WORDS } else { &WORDS };
+        (assigns && self.rule.check == Check::Password && (in_quotes || is_line))
+            .then(|| words.captures(&text[start..text.len().min(start + SEPARATOR_REACH)]))?
+            .map(|words| start..start + words[1].len())
+    }
+
     fn accepts_quoted(&self, value: &[u8], after: &[u8]) -> bool {
         // In `"password=" + value + "&"` the quotes enclose code.
-        let between_strings = after.get(1).is_some_and(u8::is_ascii_alphanumeric)
+        let between_strings = matches!(after, [quote, next, ..] if *quote != b'\n' && next.is_ascii_alphanumeric())
             || after.get(1..).is_some_and(|next| next.starts_with(MARKER_START.as_bytes()))
             || matches!(value, [b' ' | b',' | b')' | b';' | b']' | b'}', ..])
             || matches!(value, [b'+', .., b'+' | b')' | b',' | b';'] | [b'.', .., b'.']);
+        let is_command = after.starts_with(b"`") && self.separator == b"=" && value.contains(&b' ');
         let in_sql = self.name == "PASSWORD" && self.separator == b" ";
         let flag = self.is_flag() && !value.starts_with(b"-") && !self.separator.contains(&b',');
         !between_strings
+            && !is_command
             && (self.certain || flag || in_sql || self.stands_out(value))
             && self.rule.accepts(self.name, value)
     }
@@ -168,18 +219,25 @@ impl<'t> Assignment<'t> {
         };
         let plausible = setting || self.stands_out(value) || self.fills_line(value, after);
         let in_code = matches!(after, [b',' | b';' | b')', ..]) && self.separator != b"=";
+        let is_type = self.separator.starts_with(b":") && after.starts_with(b" = ");
+        let is_variable =
+            in_code && self.certain && is_identifier(value) && !randomness::is_random_token(value);
         plausible
-            && !(in_code && self.certain && is_identifier(value) && !value::is_random_token(value))
-            && !value::is_expression(value, setting || self.is_flag())
+            && !is_type
+            && !is_variable
+            && !look_alike::is_expression(value, setting || self.is_flag())
             && self.rule.accepts(self.name, value)
     }
 
     /// Whether `value` looks like a secret even in the middle of a sentence.
     fn stands_out(&self, value: &[u8]) -> bool {
+        let is_column = self.separator.trim_ascii().is_empty() && self.separator != b" ";
         match self.rule.check {
+            // `fly secrets list` and its like show a short digest beside each name.
+            _ if is_column && value.len() == 16 && value.iter().all(u8::is_ascii_hexdigit) => false,
             Check::Password => value::is_unmistakable(value),
             _ if self.certain || self.is_flag() => value::is_unmistakable(value),
-            Check::Secret => value::is_random_token(value),
+            Check::Secret => randomness::is_random_token(value),
             _ => false,
         }
     }
@@ -194,7 +252,7 @@ impl<'t> Assignment<'t> {
             return false;
         }
         let field = ["self.", "this."].iter().any(|owner| self.name.starts_with(owner));
-        if value::is_mixed(value) {
+        if bytes::is_mixed(value) {
             let variable =
                 self.separator.ends_with(b"= ") && is_identifier(value) && value.contains(&b'_');
             return !(field || variable);

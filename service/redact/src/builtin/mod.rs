@@ -5,20 +5,26 @@
 //! to a sensitive `name`, and `pem` follows a private key. `value` tells secrets from look-alikes.
 
 mod assignment;
+mod bytes;
+mod look_alike;
 mod name;
+mod nearby;
 mod pattern;
 mod pem;
+mod randomness;
+mod shape;
 mod triggers;
 mod value;
 
-use std::sync::LazyLock;
+use std::{ops::Range, sync::LazyLock};
 
+use memchr::memchr2;
 pub use name::Name;
 use name::Names;
 use pattern::Pattern;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
-use triggers::Triggers;
+use triggers::{Case, Triggers};
 
 use crate::finding::Finding;
 
@@ -44,10 +50,12 @@ static PATTERNS: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
 
 static TRIGGERS: LazyLock<Triggers<Trigger>> = LazyLock::new(|| {
     let patterns = PATTERNS.iter().enumerate().flat_map(|(index, rule)| {
-        rule.triggers.iter().map(move |literal| (literal.as_str(), Trigger::Pattern(index)))
+        rule.triggers
+            .iter()
+            .map(move |literal| (literal.as_str(), rule.case(), Trigger::Pattern(index)))
     });
-    let names = NAMES.triggers.iter().map(|word| (word.as_str(), Trigger::Name));
-    Triggers::new(patterns.chain(names).chain([(pem::TRIGGER, Trigger::Pem)]))
+    let names = NAMES.triggers.iter().map(|word| (word.as_str(), Case::Any, Trigger::Name));
+    Triggers::new(patterns.chain(names).chain([(pem::TRIGGER, Case::Exact, Trigger::Pem)]))
 });
 
 #[derive(Clone, Copy)]
@@ -76,6 +84,7 @@ pub fn find(text: &str, found: Found<'_>) {
         }
         _ => {}
     });
+    nearby::find(text, found);
 }
 
 /// Reports a token that `text` starts with.
@@ -92,12 +101,34 @@ pub fn find_at_start(text: &str, found: Found<'_>) {
 /// A quick test that rules out most JSON strings as either holding or naming a secret.
 #[inline]
 pub fn may_matter(text: &str) -> bool {
+    let bytes = text.as_bytes();
     // The private members of a JSON web key are too short for a trigger.
     let mut matters = matches!(text, "d" | "p" | "q" | "dp" | "dq" | "qi" | "k");
-    TRIGGERS.find(text.as_bytes(), |_, end, trigger| {
-        matters |= !matches!(trigger, Trigger::Name) || ends_word(text.as_bytes(), end);
+    TRIGGERS.find(bytes, |start, end, trigger| {
+        matters |= match trigger {
+            Trigger::Name => ends_word(bytes, end),
+            Trigger::Pattern(index) => PATTERNS[index].may_start(bytes, start),
+            Trigger::Pem => true,
+        };
     });
     matters
+}
+
+/// The same for a value, which may also be a command, a sentence or a setting.
+#[inline]
+pub fn value_may_matter(text: &str) -> bool {
+    const SHORTEST_SENTENCE: usize = 12;
+    let bytes = text.as_bytes();
+    let is_uuid = bytes.len() == 36 && [8, 13, 18, 23].iter().all(|&at| bytes[at] == b'-');
+    let has_words = || bytes.len() >= SHORTEST_SENTENCE && memchr2(b' ', b'=', bytes).is_some();
+    !is_uuid && (may_matter(text) || (has_words() && nearby::may_matter(text)))
+}
+
+/// Reports `text[value]`, a JSON string of one word, if what stands around it makes it a secret.
+pub fn find_in_field(text: &str, value: Range<usize>, found: Found<'_>) {
+    if value.len() <= shape::LONGEST && !text[value.clone()].contains(' ') {
+        nearby::find_in_chunk(text, value, found);
+    }
 }
 
 /// The rule for values that are given to `name`, if it names a secret.
@@ -112,7 +143,7 @@ pub fn is_opaque(key: &str, value: &str) -> bool {
         let data_url = value.strip_prefix("data:").and_then(|url| url.split_once(";base64,"));
         let encoded = data_url.map_or(value, |(_, encoded)| encoded).trim_end_matches('=');
         // With no early exit, the compiler checks many bytes at a time.
-        encoded.bytes().fold(true, |all, byte| all & value::is_base64(byte))
+        encoded.bytes().fold(true, |all, byte| all & bytes::is_base64(byte))
     }
 }
 

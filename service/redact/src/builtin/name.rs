@@ -5,17 +5,14 @@ use std::sync::{LazyLock, OnceLock};
 use regex::bytes::{Regex, RegexSet, RegexSetBuilder};
 use serde::Deserialize;
 
-use super::{
-    Found, compile,
-    value::{self, Check},
-};
+use super::{Found, bytes, compile, look_alike, randomness, shape, value::Check};
 use crate::finding::{Finding, Source};
 
 /// A longer text is not a name.
 const LONGEST_NAME: usize = 100;
 
 static SCHEME: LazyLock<Regex> = LazyLock::new(|| {
-    compile(r#"^(?:([A-Za-z][A-Za-z-]{1,19}) +(?:(?:token|apikey)="?)?)?([\w.~+/=:|-]+)"#)
+    compile(r#"^(?:([A-Za-z][A-Za-z-]{1,19})(?: +|%20)(?:(?:token|apikey)="?)?)?([\w.~+/=:|-]+)"#)
 });
 static COOKIE: LazyLock<Regex> =
     LazyLock::new(|| compile(r#"(?:^|; *)([\w.%\[\]-]+)="?([^\s;"'\\]+)"#));
@@ -60,6 +57,14 @@ pub enum Holds {
 impl Names {
     /// The first rule that matches `name`, unless that rule calls it harmless.
     pub fn classify(&self, name: &str) -> Option<&Name> {
+        self.first_rule(name).filter(|rule| rule.r#type.is_some())
+    }
+
+    pub fn spares(&self, name: &str) -> bool {
+        self.first_rule(name).is_some_and(|rule| rule.r#type.is_none())
+    }
+
+    fn first_rule(&self, name: &str) -> Option<&Name> {
         if name.len() > LONGEST_NAME {
             return None;
         }
@@ -69,7 +74,7 @@ impl Names {
             set.expect("valid built-in expressions")
         });
         let first = set.matches(&snake_case(name)).into_iter().next()?;
-        Some(&self.rule[first]).filter(|rule| rule.r#type.is_some())
+        Some(&self.rule[first])
     }
 }
 
@@ -92,10 +97,25 @@ impl Name {
         // The same shape under `key` is more often a hash, and under `MAILER_KEY` a secret.
         let check = match self.check {
             Check::Random if is_variable(name) && value.len() >= 16 => Check::Opaque,
-            Check::Secret if is_variable(name) && value.len() >= 8 => Check::Password,
+            Check::Secret if (is_variable(name) || name.starts_with("--")) && value.len() >= 8 => {
+                Check::Password
+            }
+            Check::Secret if name.ends_with("pass") && bytes::is_mixed(value) => Check::Password,
             check => check,
         };
-        check.accepts(value) && !value::is_reference(value) && !repeats(name, value)
+        self.is_generated(value)
+            || (check.accepts(value)
+                && !look_alike::is_reference(value)
+                && !look_alike::is_description(value, is_variable(name))
+                && !repeats(name, value))
+    }
+
+    /// Such a password has any punctuation, and may look like code or a template by chance.
+    pub fn is_generated(&self, value: &[u8]) -> bool {
+        matches!(self.check, Check::Password | Check::Secret)
+            && self.holds == Holds::Secret
+            && shape::is_generated(value)
+            && !look_alike::is_public(value)
     }
 
     /// Reports the secrets in an authorization or cookie header's `value`, which starts at `at`.
@@ -115,9 +135,10 @@ impl Name {
         } else if let Some(parts) = SCHEME.captures(value)
             && let Some(secret) = parts.get(2)
             && self.check.accepts(secret.as_bytes())
-            && !value::is_reference(secret.as_bytes())
-            && !value::is_expression(secret.as_bytes(), false)
-            && !matches!(value.get(secret.end()), Some(b'(' | b'['))
+            && !look_alike::is_reference(secret.as_bytes())
+            && !look_alike::is_expression(secret.as_bytes(), false)
+            && (randomness::is_random_token(secret.as_bytes())
+                || !matches!(value.get(secret.end()), Some(b'(' | b'[')))
         {
             let bearer =
                 parts.get(1).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"bearer"));

@@ -5,20 +5,20 @@ use std::sync::OnceLock;
 use regex::bytes::Regex;
 use serde::Deserialize;
 
-use super::{
-    Found, compile,
-    value::{self, Check},
-};
+use super::{Found, bytes, compile, triggers::Case, value::Check};
 use crate::finding::{Finding, Source};
 
 /// How much of the text before a trigger `after` sees.
 const LOOK_BACK: usize = 300;
+/// No pattern without a group matches less, or a space, a quote or a bracket this early.
+const SHORTEST_TOKEN: usize = 14;
 
 /// One `[[rule]]` of a rule file.
 #[derive(Deserialize)]
 pub struct Pattern {
     r#type: String,
-    /// Literals of three bytes or more, in any case, where the rule is tried.
+    /// Literals of three bytes or more, where the rule is tried. They are in any case if any of
+    /// the pattern is.
     pub triggers: Vec<String>,
     /// Matches from the trigger on. The secret is the first group that takes part, if there is
     /// one, and the rest is context.
@@ -38,6 +38,12 @@ pub struct Pattern {
     check: Check,
     #[serde(skip)]
     compiled: OnceLock<(Regex, Option<Regex>)>,
+    #[serde(skip)]
+    has_context: OnceLock<bool>,
+}
+
+fn has_group(pattern: &str) -> bool {
+    pattern.match_indices('(').any(|(at, _)| !pattern[at + 1..].starts_with('?'))
 }
 
 fn usual_reach() -> usize {
@@ -45,9 +51,27 @@ fn usual_reach() -> usize {
 }
 
 impl Pattern {
+    pub fn case(&self) -> Case {
+        if self.pattern.contains("(?i") { Case::Any } else { Case::Exact }
+    }
+
+    /// A quick test that turns down most ordinary words that spell a trigger.
+    pub fn may_start(&self, text: &[u8], trigger: usize) -> bool {
+        let is_token = || {
+            text[trigger..].first_chunk::<SHORTEST_TOKEN>().is_some_and(|start| {
+                start
+                    .iter()
+                    .fold(true, |all, &byte| all & (byte > b' ') & (byte != b'"') & (byte != b'('))
+            })
+        };
+        self.lead > 0
+            || ((self.anywhere || starts_word(text, trigger))
+                && (*self.has_context.get_or_init(|| has_group(&self.pattern)) || is_token()))
+    }
+
     /// Tries the rule at a trigger. Returns where its match ends, be that a secret or not.
     pub fn find(&'static self, text: &[u8], trigger: usize, found: Found<'_>) -> Option<usize> {
-        if !(self.anywhere || self.lead > 0 || starts_word(text, trigger)) {
+        if !self.may_start(text, trigger) {
             return None;
         }
         let (pattern, after) = self.compiled.get_or_init(|| {
@@ -83,6 +107,6 @@ fn starts_word(text: &[u8], at: usize) -> bool {
         _ if !text[at].is_ascii_alphanumeric() => true,
         [.., b'%', high, low] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => true,
         [.., last] if last.is_ascii_alphanumeric() => false,
-        _ => !at.checked_sub(BLOB).is_some_and(|start| value::is_encoded_data(&text[start..at])),
+        _ => !at.checked_sub(BLOB).is_some_and(|start| bytes::is_encoded_data(&text[start..at])),
     }
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::{Found, compile, value};
+use super::{Found, bytes, compile};
 use crate::finding::{Finding, Source};
 
 pub const TRIGGER: &str = "PRIVATE KEY";
@@ -64,7 +64,7 @@ fn measure<'a>(runs: impl Iterator<Item = &'a [u8]>, first_gap: usize) -> (usize
         if read - body > gap || run == b"BEGIN" || run == b"END" {
             break;
         }
-        if run.len() >= SHORTEST_RUN && value::is_encoded_data(run) {
+        if run.len() >= SHORTEST_RUN && bytes::is_encoded_data(run) {
             body = read + run.len();
         }
         read += run.len() + 1;

@@ -1,0 +1,166 @@
+//! What the words of some text say about a value that follows them.
+
+use std::{collections::HashMap, sync::LazyLock};
+
+use rustc_hash::FxBuildHasher;
+use serde::Deserialize;
+
+use super::words;
+use crate::builtin::parse;
+
+pub const HEAVIEST: u8 = 3;
+
+static RULES: LazyLock<Rules> = LazyLock::new(|| parse(include_str!("../../../rules/cues.toml")));
+static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(Vocabulary::new);
+
+/// The contents of `rules/cues.toml`.
+#[derive(Deserialize)]
+struct Rules {
+    neutral: Vec<String>,
+    fillers: String,
+    labels: String,
+    public: String,
+    rule: Vec<Cue>,
+}
+
+#[derive(Deserialize)]
+struct Cue {
+    words: String,
+    /// The weights for what a person chose, and for what a machine made.
+    chosen: u8,
+    random: u8,
+}
+
+/// The lists that a word is in. The bit for a rule is that of its index.
+type Lists = u16;
+const FILLER: Lists = 1 << 13;
+const LABEL: Lists = 1 << 14;
+const PUBLIC: Lists = 1 << 15;
+
+#[derive(Default)]
+struct Vocabulary {
+    /// A pair is here both as `api_key` and as `apikey`.
+    whole: HashMap<Vec<u8>, Lists, FxBuildHasher>,
+    parts: Vec<Part>,
+}
+
+/// An entry with `*`.
+struct Part {
+    text: &'static str,
+    is_start: bool,
+    is_end: bool,
+    letters: u32,
+    lists: Lists,
+}
+
+impl Part {
+    fn is_in(&self, word: &[u8]) -> bool {
+        let part = self.text.as_bytes();
+        let Some(last) = word.len().checked_sub(part.len()) else { return false };
+        let mut places = if self.is_end { last } else { 0 }..=if self.is_start { 0 } else { last };
+        places.any(|at| word[at] == part[0] && word[at..].starts_with(part))
+    }
+}
+
+impl Vocabulary {
+    fn new() -> Self {
+        let cues = RULES.rule.iter().enumerate().map(|(index, cue)| (&cue.words, 1 << index));
+        let mut vocabulary = Self::default();
+        for (entries, list) in
+            cues.chain([(&RULES.fillers, FILLER), (&RULES.labels, LABEL), (&RULES.public, PUBLIC)])
+        {
+            for entry in entries.split_whitespace() {
+                if entry.contains('*') {
+                    let (is_start, is_end) = (!entry.starts_with('*'), !entry.ends_with('*'));
+                    let text = entry.trim_matches('*');
+                    vocabulary.parts.push(Part {
+                        text,
+                        is_start,
+                        is_end,
+                        letters: letters(text.as_bytes()),
+                        lists: list,
+                    });
+                    continue;
+                }
+                for spelling in [entry.replace('+', "_"), entry.replace('+', "")] {
+                    *vocabulary.whole.entry(spelling.into()).or_default() |= list;
+                }
+            }
+        }
+        vocabulary
+    }
+
+    fn lists(&self, word: &[u8], pair: &[u8]) -> Lists {
+        let digits = word.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        let stem = &word[..word.len() - digits];
+        if stem.is_empty() {
+            return if digits <= 2 { FILLER } else { 0 };
+        }
+        let whole = |text: &[u8]| self.whole.get(text).copied().unwrap_or(0);
+        let missing = !letters(stem);
+        let parts =
+            self.parts.iter().filter(|part| part.letters & missing == 0 && part.is_in(stem));
+        let numbered = if digits > 0 { whole(word) } else { 0 };
+        parts.fold(whole(stem) | whole(pair) | numbered, |all, part| all | part.lists)
+    }
+}
+
+/// A bit for each letter in `word`, which rules out nearly all parts at a glance.
+fn letters(word: &[u8]) -> u32 {
+    word.iter().fold(0, |all, byte| all | 1 << (byte % 32))
+}
+
+/// Whether `name`, such as `value`, leaves it to its surroundings what it holds.
+pub fn is_neutral(name: &str) -> bool {
+    let name = name.trim_start_matches('-');
+    name.ends_with("Value")
+        || name.ends_with("_value")
+        || RULES.neutral.iter().any(|neutral| neutral.eq_ignore_ascii_case(name))
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Said {
+    /// That of the heaviest cue, or 3 for a cue of 2 beside one of another kind.
+    pub weight: u8,
+    /// That of a cue at the very end.
+    pub last_weight: u8,
+    /// The last word says that the value is no secret.
+    pub is_labelled: bool,
+    /// It speaks of something public, and of nothing secret after that.
+    pub is_public: bool,
+}
+
+impl Said {
+    /// `is_chosen` tells whether a person may have thought of the value.
+    pub fn by(text: &str, is_chosen: bool) -> Self {
+        let (vocabulary, cues) = (&*VOCABULARY, &RULES.rule);
+        let (mut said, mut kinds) = (Self::default(), 0_u32);
+        words::for_each(text, |word, pair| {
+            let lists = vocabulary.lists(word, pair);
+            let kind = lists.trailing_zeros();
+            let cue = cues.get(kind as usize);
+            if cue.is_none() && lists & FILLER != 0 {
+                return;
+            }
+            let is_heavy = cue.is_some_and(|cue| cue.random == HEAVIEST);
+            if lists & PUBLIC != 0 && !is_heavy && !is_chosen {
+                (said, kinds) = (Self { is_public: true, ..Self::default() }, 0);
+            }
+            said.is_public &= !is_heavy;
+            said.is_labelled = lists & LABEL != 0 && !is_heavy;
+            said.last_weight = match cue {
+                Some(cue) if is_chosen => cue.chosen,
+                Some(cue) if !said.is_public => cue.random,
+                _ => 0,
+            };
+            // A password's flag bears on its own value alone.
+            if cue.is_some() && !(is_heavy && word[0] == b'-') {
+                said.weight = said.weight.max(said.last_weight);
+                kinds |= 1 << kind;
+            }
+        });
+        said.weight += u8::from(said.weight == 2 && kinds.count_ones() > 1);
+        said.weight = said.weight.max(said.last_weight);
+        said
+    }
+}

@@ -150,6 +150,18 @@ fn a_marker_does_not_turn_the_text_before_it_into_a_secret() {
 }
 
 #[test]
+fn redaction_does_not_creep_along_a_line_from_one_marker_to_the_next() {
+    let mut rng = Rng::with_seed(1);
+    for (cue, word) in [("password ", "Winter2024 "), ("token: ", "‹a24› "), ("key ", "‹a150› ")]
+    {
+        let line = template::fill(&format!("{cue}{}", word.repeat(200)), &mut rng);
+        assert!(check(&standard(), line.as_bytes()));
+        let markers = standard().text(&line).matches("[REDACTED:").count();
+        assert!(markers <= 16, "{markers} markers after {cue}");
+    }
+}
+
+#[test]
 fn the_way_a_string_is_escaped_makes_no_difference() {
     let mut generator = Generator::new(2);
     let redactor = standard();

@@ -11,6 +11,7 @@ use super::{
     Found, NAMES, bytes, compile, look_alike,
     name::{self, Holds, Name},
     randomness,
+    shape::Shape,
     value::{self, Check},
 };
 use crate::finding::{Finding, MARKER_START, Source};
@@ -220,8 +221,13 @@ impl<'t> Assignment<'t> {
         let plausible = setting || self.stands_out(value) || self.fills_line(value, after);
         let in_code = matches!(after, [b',' | b';' | b')', ..]) && self.separator != b"=";
         let is_type = self.separator.starts_with(b":") && after.starts_with(b" = ");
-        let is_variable =
-            in_code && self.certain && is_identifier(value) && !randomness::is_random_token(value);
+        let is_chosen = matches!(Shape::of(value), Some(Shape::Numbered | Shape::Memorable))
+            && value[0].is_ascii_uppercase();
+        let is_variable = in_code
+            && self.certain
+            && is_identifier(value)
+            && !randomness::is_random_token(value)
+            && !is_chosen;
         plausible
             && !is_type
             && !is_variable

@@ -26,11 +26,11 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
           ^[\\$]?\$(?: [{(] | \d$ | [A-Z_][A-Z0-9_]*$ | [A-Za-z_][A-Za-z_]*\d?(?:$|[.:/\[-]) )
         | [$\#]\{[\w\ ] | \$\([a-z] | \{\{ | <%[=\ ] | \{[\w.\[\]():!?]*\} | ^\{[\s\w]*$ | ^\{\s*\x22 | ^\{%
         | ^%(?: [-+\#\d.]*[a-z]$ | [({] | \w+%$ | env\( ) | %[sv](?:$|\W) | ^<.*> | ^<[A-Za-z_-]+$ | ^\[.*\]$ | ^\(.*\)$
-        | ^@[\w.]+@$ | ^\#[\w.]+\#$ | ^_+[A-Z_]+_$ | ^__\w+__$ | ^[:@*&!][A-Za-z_]+$
+        | ^@[\w.]+@$ | ^\#[\w.]+\#$ | ^_+[A-Z_]+_$ | ^__\w+__$ | ^[:@*&][A-Za-z_]+$ | ^!(?:[a-z_]+|Ref|Sub|GetAtt)$
         # Numbers, escapes, GraphQL's types, and a prefix that code adds the rest to
         | ^\d+:\d+$ | ^-?0x[\da-fA-F_]{1,16}$ | ^\\[uU] | ^(?:String|ID)!$ | ^[a-z_]+[:_]$
         # Words that stand for a value, or for its absence or type
-        | (?i: \.\.\. | ^x+$ | (?:change|replace)[_\ -]?(?:me|this|with|it) | ^(?:insert|generate)[_\ -]
+        | (?i: \.\.\. | ^x+$ | (?:^|[^a-z])(?:change|replace)[_\ -]?(?:me|this|with|it) | ^(?:insert|generate)[_\ -]
              | (?:^|[_\ -]) (?:example|dummy|sample|fake|mock) (?:$|[_\ -][a-z_\ -]*$)
              | ^(?: my | ihr | dein | the | a | some | new | old | user )? [_\ -]?
                 (?: pass(?:wor[dt]|wd|phrase)? | kennwort | pwd? | token | key | api[_\ -]?key | value )$
@@ -56,6 +56,9 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+static SERIAL: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"^(?:(?:[A-Z\d]{4}-){3,}[A-Z\d]{4}|(?:[A-Z\d]{5}-){3,}[A-Z\d]{5})$"));
+
 static PUBLIC: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"(?x)
@@ -66,7 +69,7 @@ static PUBLIC: LazyLock<Regex> = LazyLock::new(|| {
         | ^sha\d+[:/-] | ^\$(?:2[aby]|argon2\w*|[156y])\$
         # Versions, dates, object identifiers, amounts, colours and alphabets
         | ^[\^~<>=v]*\d+\.\d+(?:\.[\dx]+)?(?:-[\w.]+)?$ | ^v\d+\.\d+\.\d | ^\d{4}-\d\d-\d\d | ^\d(?:\.\d+){3,}$
-        | ^-\d+$ | ^[\d.]+\ ?(?:ms|[smhd]|[KMG]i?B|k?Hz)$ | ^\#[\da-fA-F]{6}$ | 0{20} | (?i:abcdefghij)",
+        | ^-\d+$ | ^[\d.]{1,6}\ ?(?:ms|[smhd]|[KMG]i?B|k?Hz)$ | ^\#[\da-fA-F]{6}$ | 0{20} | (?i:abcdefghij)",
     )
 });
 
@@ -87,8 +90,9 @@ static BOAST: LazyLock<Regex> = LazyLock::new(|| compile(r"(?i)^(?:my|super|very
 /// Says that text with spaces is a message or a label, and no passphrase.
 static SENTENCE: LazyLock<Regex> = LazyLock::new(|| {
     compile(
-        r"(?x) ^[^a-z0-9]\D*$ | \n | [.:?,]\ | [.:?\ ]$
-        | (?i: \b(?: pass\w* | token | key | the | to | of | for | not | must | be | too | has | or | if | in | with )\b )",
+        r"(?x) ^[^a-z0-9]\D*[\x80-\xFF] | ^[^a-z0-9][^\d\ ]*\ [^\d\ ]*$ | \n | [.:?,]\ | [.:?\ ]$
+        | (?i: \b(?: pass\w* | token | key | your | please | required | invalid
+                  | the | to | of | for | not | must | be | too | has | or | if | in | with )\b )",
     )
 });
 
@@ -102,6 +106,8 @@ static NAMED: LazyLock<Regex> = LazyLock::new(|| {
         | ^[a-z]{2}[A-Za-z\d]*(?:Key|Secret|Token|Password|Auth)$ | ^(?:[A-Z][a-z]{1,12}){2,5}(?:Cert|Auth)$",
     )
 });
+/// As in `john.doe1985`.
+static YEAR: LazyLock<Regex> = LazyLock::new(|| compile(r"[a-z](?:19|20)\d\d$"));
 static PATH: LazyLock<Regex> =
     LazyLock::new(|| compile(r"^[&*!(\[@$]*[A-Za-z_]\w*(?:(?:[?!]?\.|::|->)\w+)+[!?]?$"));
 
@@ -125,16 +131,16 @@ pub fn is_public(value: &[u8]) -> bool {
 pub fn is_reference(value: &[u8]) -> bool {
     // Base64 has slashes too.
     let is_data = || value.contains(&b'/') && is_encoded_data(value) && is_random_token(value);
-    is_public(value) || (REFERENCE.is_match(value) && !is_data())
+    is_public(value) || (REFERENCE.is_match(value) && !is_data() && !SERIAL.is_match(value))
 }
 
-/// Whether `value` is about a secret, as `db-password` and `required|min:8` are. The value of an
-/// environment variable is seldom that, so there it takes punctuation that passwords lack.
-pub fn is_description(value: &[u8], in_variable: bool) -> bool {
+/// Whether `value` is about a secret, as `db-password` and `required|min:8` are. People do choose
+/// passwords like `admin_password`, so where one `is_expected`, it takes punctuation that they lack.
+pub fn is_description(value: &[u8], is_expected: bool) -> bool {
     DESCRIPTION.is_match(value)
         && !BOAST.is_match(value)
         && (value.ends_with(b")") || !is_random(value))
-        && (!in_variable || value.iter().any(|byte| b"_.:/(%".contains(byte)))
+        && (!is_expected || value.iter().any(|byte| b".:/(%|#*".contains(byte)))
 }
 
 /// Whether an unquoted `value` is code, such as a call or a field. In a `setting`, which is
@@ -147,6 +153,8 @@ pub fn is_expression(value: &[u8], setting: bool) -> bool {
         return (b"([{<>}])?".contains(&last) && !is_password)
             || !(setting || scrambled && value.len() >= 10);
     }
+    let may_be_dotted_secret =
+        || is_random_token(value) || YEAR.is_match(value) || (setting && is_mixed(value));
     ((!setting || value.starts_with(b"(")) && NAMED.is_match(value))
-        || (PATH.is_match(value) && !is_random_token(value) && !(setting && is_mixed(value)))
+        || (PATH.is_match(value) && !may_be_dotted_secret())
 }

@@ -2,7 +2,8 @@
 //!
 //! One pass finds the triggers of all rules, and a rule runs only where its trigger is. A
 //! `pattern` rule matches a vendor's format or a fixed context, `assignment` reads the value given
-//! to a sensitive `name`, and `pem` follows a private key. `value` tells secrets from look-alikes.
+//! to a sensitive `name`, and `pem` follows a private key. A second pass, `nearby`, finds what has
+//! no trigger. `value`, `shape` and `look_alike` judge what any of them has found.
 
 mod assignment;
 mod bytes;
@@ -30,11 +31,14 @@ use crate::finding::Finding;
 
 type Found<'a> = &'a mut dyn FnMut(Finding<'static>);
 
-const PATTERN_FILES: [&str; 5] = [
+const PATTERN_FILES: [&str; 8] = [
     include_str!("../../rules/ai.toml"),
     include_str!("../../rules/cloud.toml"),
     include_str!("../../rules/code.toml"),
     include_str!("../../rules/services.toml"),
+    include_str!("../../rules/keys.toml"),
+    include_str!("../../rules/web.toml"),
+    include_str!("../../rules/commands.toml"),
     include_str!("../../rules/context.toml"),
 ];
 

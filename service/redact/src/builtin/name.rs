@@ -106,7 +106,10 @@ impl Name {
         self.is_generated(value)
             || (check.accepts(value)
                 && !look_alike::is_reference(value)
-                && !look_alike::is_description(value, is_variable(name))
+                && !look_alike::is_description(
+                    value,
+                    is_variable(name) || self.kind() == "PASSWORD",
+                )
                 && !repeats(name, value))
     }
 

@@ -20,7 +20,7 @@ static TECHNICAL: LazyLock<Regex> = LazyLock::new(|| {
     compile(
         r"(?x) ^[!@\#$%^&*._+~-] | \.\. | %[\dA-Fa-f]{2} | (?i:aes|sha)\d | \.[a-z][a-z\d]{0,5}(?:$|\#)
         # Mail and hosts, and packages at a version
-        | @[\w-]+\.[\w.-]+$ | ^[a-z][\w.-]*@[a-z\d-]+$ | @v\d | @[\da-f]{6,}$ | \d\.\d+\.\d
+        | @[\w-]+\.[\w.-]+$ | ^[a-z]{2}[\w.-]*@[A-Za-z][A-Za-z\d-]*$ | @v\d | @\d{1,2}$ | @[\da-f]{6,}$ | \d\.\d+\.\d
         # Issues, anchors, entities and cells
         | ^[A-Z]+\#\d | ^[a-z][\w/-]*[\#&*!]\d+$ | \#L\d | [a-z]\#[a-z]\w*\d$ | [\d.]\#[a-z]+$ | ^\d+[\#%] | &\#
         | ^\w*(?:Sheet|Data)\d*!
@@ -41,9 +41,9 @@ static NUMBERED_NAME: LazyLock<Regex> = LazyLock::new(|| {
         | (?:\D|^) (?: 16 | 32 | 64 | 128 | 160 | 192 | 224 | 256 | 384 | 512 | 521 | 509 | 768 | 1024 | 2048 | 4096
                      | 1252 | 8601 | 3339 | 25519 | 40[0-4] | 50[0-4] ) (?:\D|$)
         | (?i: utf-?8 | oauth | auth0 | argon2 | pbkdf2 | pkcs | krb5 | socks\d | sha[123] | md[45] | asn1 | sigv4
-             | ipv[46] | http2 | [1-5]xx | log4j | neo4j | sqlite3 | ec2 | s3s | i18n | k8s | e2e ) | [a-z][23]d[A-Z]
+             | ipv[46] | http2 | [1-5]xx | py[23] | log4j | neo4j | sqlite3 | ec2 | s3s | i18n | k8s | e2e ) | [a-z][23]d[A-Z]
         # Types, tests, headers and generated names
-        | ^[A-Z]{3} | ^(?: Test | test_ | pass[A-Z] | Set- | default- | data- | css- ) | -x-
+        | ^[A-Z]{3} | ^(?: Test | test_ | pass[A-Z] | password\d$ | Set- | default- | data- | css- ) | -x-
         | [a-z\d](?: Key | Token | Secret | Auth | Password | Error | Exception | Test | Type | Id | Client | Service | Provider )",
     )
 });
@@ -133,23 +133,27 @@ pub fn is_generated(text: &[u8]) -> bool {
     const LONGEST: usize = 64;
     /// Code and paths use a few marks again and again.
     const BITS_FOR_EACH_MARK: f32 = 1.5;
+    /// From this length on, a word may be chance, and the lack of capitals too.
+    const LONG: usize = 32;
     let is_mark = |byte: &&u8| !is_base64(**byte) && !matches!(byte, b'=' | b'.' | b',' | b':');
+    let is_name_like = || !text.iter().any(u8::is_ascii_uppercase) || has_word(text);
     if !(10..=LONGEST).contains(&text.len())
-        || !text.iter().any(u8::is_ascii_uppercase)
         || !text.iter().any(|byte| is_mark(&byte))
-        || has_word(text)
+        || (text.len() < LONG && is_name_like())
     {
         return false;
     }
     let marks = text.iter().filter(is_mark).fold(0_u128, |marks, byte| marks | 1 << (byte & 0x7f));
     let rest = Vec::from_iter(text.iter().copied().filter(u8::is_ascii_alphanumeric));
-    let bits = randomness::bits(&rest) + BITS_FOR_EACH_MARK * marks.count_ones() as f32;
+    let bits = || randomness::bits(&rest) + BITS_FOR_EACH_MARK * marks.count_ones() as f32;
+    let rarer_case = count(text, u8::is_ascii_lowercase).min(count(text, u8::is_ascii_uppercase));
+    let is_jumble = rarer_case * 12 >= text.len() && !has_word(text);
+    let is_long_jumble = text.len() >= LONG && marks.count_ones() >= 4 && !text.contains(&b'{');
     rest.len() >= 8
+        && (is_jumble || (is_long_jumble && bits() >= text.len() as f32 * 0.6))
         && text.iter().all(|byte| byte.is_ascii_graphic() && *byte != b'\\')
+        && bits() >= 2.0 + text.len() as f32 / 3.0
         && !CLOSING_TAG.is_match(text)
-        && count(text, u8::is_ascii_lowercase).min(count(text, u8::is_ascii_uppercase)) * 12
-            >= text.len()
-        && bits >= 2.0 + text.len() as f32 / 3.0
 }
 
 /// Random throughout, unlike a path or a file's name with a hash in it.

@@ -18,7 +18,9 @@ static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(Vocabulary::new);
 struct Rules {
     neutral: Vec<String>,
     fillers: String,
+    prepositions: String,
     labels: String,
+    owners: String,
     public: String,
     rule: Vec<Cue>,
 }
@@ -29,10 +31,14 @@ struct Cue {
     /// The weights for what a person chose, and for what a machine made.
     chosen: u8,
     random: u8,
+    /// The weight when there is no cue of another kind.
+    alone: Option<u8>,
 }
 
-/// The lists that a word is in. The bit for a rule is that of its index.
+/// The lists that a word is in. The bit for a rule is that of its index, below these.
 type Lists = u16;
+const PREPOSITION: Lists = 1 << 11;
+const OWNER: Lists = 1 << 12;
 const FILLER: Lists = 1 << 13;
 const LABEL: Lists = 1 << 14;
 const PUBLIC: Lists = 1 << 15;
@@ -64,11 +70,16 @@ impl Part {
 
 impl Vocabulary {
     fn new() -> Self {
+        assert!(RULES.rule.len() <= PREPOSITION.ilog2() as usize, "too many kinds of cue");
         let cues = RULES.rule.iter().enumerate().map(|(index, cue)| (&cue.words, 1 << index));
         let mut vocabulary = Self::default();
-        for (entries, list) in
-            cues.chain([(&RULES.fillers, FILLER), (&RULES.labels, LABEL), (&RULES.public, PUBLIC)])
-        {
+        for (entries, list) in cues.chain([
+            (&RULES.fillers, FILLER),
+            (&RULES.prepositions, PREPOSITION),
+            (&RULES.owners, OWNER),
+            (&RULES.labels, LABEL),
+            (&RULES.public, PUBLIC),
+        ]) {
             for entry in entries.split_whitespace() {
                 if entry.contains('*') {
                     let (is_start, is_end) = (!entry.starts_with('*'), !entry.ends_with('*'));
@@ -126,6 +137,10 @@ pub struct Said {
     pub last_weight: u8,
     /// The last word says that the value is no secret.
     pub is_labelled: bool,
+    /// The last word names the value, or else the one whose secret it is.
+    pub is_owned: bool,
+    /// The last word is a preposition or an article.
+    pub is_mention: bool,
     /// It speaks of something public, and of nothing secret after that.
     pub is_public: bool,
 }
@@ -134,12 +149,16 @@ impl Said {
     /// `is_chosen` tells whether a person may have thought of the value.
     pub fn by(text: &str, is_chosen: bool) -> Self {
         let (vocabulary, cues) = (&*VOCABULARY, &RULES.rule);
-        let (mut said, mut kinds) = (Self::default(), 0_u32);
+        let (mut said, mut kinds, mut last_cue) = (Self::default(), 0_u32, None);
+        let weight = |cue: &Cue| if is_chosen { cue.chosen } else { cue.random };
         words::for_each(text, |word, pair| {
             let lists = vocabulary.lists(word, pair);
             let kind = lists.trailing_zeros();
             let cue = cues.get(kind as usize);
-            if cue.is_none() && lists & FILLER != 0 {
+            said.is_mention = cue.is_none()
+                && (lists & PREPOSITION != 0 || (word == b"to" && last_cue.is_none()));
+            if cue.is_none() && lists & (FILLER | PREPOSITION) != 0 {
+                last_cue = last_cue.filter(|_| !said.is_mention);
                 return;
             }
             let is_heavy = cue.is_some_and(|cue| cue.random == HEAVIEST);
@@ -148,19 +167,18 @@ impl Said {
             }
             said.is_public &= !is_heavy;
             said.is_labelled = lists & LABEL != 0 && !is_heavy;
-            said.last_weight = match cue {
-                Some(cue) if is_chosen => cue.chosen,
-                Some(cue) if !said.is_public => cue.random,
-                _ => 0,
-            };
-            // A password's flag bears on its own value alone.
-            if cue.is_some() && !(is_heavy && word[0] == b'-') {
-                said.weight = said.weight.max(said.last_weight);
-                kinds |= 1 << kind;
+            said.is_owned = lists & OWNER != 0 && !is_heavy;
+            last_cue = cue.filter(|_| !said.is_public);
+            if let Some(cue) = last_cue {
+                said.weight = said.weight.max(cue.alone.unwrap_or(weight(cue)));
+                kinds |= u32::from(cue.alone.is_none()) << kind;
             }
         });
-        said.weight += u8::from(said.weight == 2 && kinds.count_ones() > 1);
-        said.weight = said.weight.max(said.last_weight);
+
+        said.last_weight =
+            last_cue.map_or(0, |cue| cue.alone.filter(|_| kinds == 0).unwrap_or(weight(cue)));
+        said.weight = (said.weight + u8::from(said.weight == 2 && kinds.count_ones() > 1))
+            .max(said.last_weight);
         said
     }
 }

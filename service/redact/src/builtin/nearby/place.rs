@@ -5,7 +5,7 @@ use std::{ops::Range, sync::LazyLock};
 use regex::bytes::Regex;
 
 use super::cue::is_neutral;
-use crate::builtin::compile;
+use crate::{builtin::compile, finding::MARKER_START};
 
 /// How many bytes on each side are looked at.
 const REACH: usize = 160;
@@ -35,6 +35,9 @@ static CODE: LazyLock<Regex> = LazyLock::new(|| {
         (?: [^"')\]] | "[^"]*" | '[^']*' | \([^()]*\) )* $"#,
     )
 });
+
+/// A marker, or what is left of one at the start of a window.
+static MARKER_END: LazyLock<Regex> = LazyLock::new(|| compile(r"(?:^[A-Z\d_:]*|\[REDACTED:\w+)\]"));
 
 /// After a word, what shows that it is a name itself.
 static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
@@ -69,7 +72,11 @@ pub struct Surroundings<'t> {
 impl<'t> Surroundings<'t> {
     pub fn of(text: &'t str, word: Range<usize>) -> Self {
         let before = &text[text.ceil_char_boundary(word.start.saturating_sub(REACH))..word.start];
-        let mut after = text[word.end..text.floor_char_boundary(word.end + REACH)].lines();
+        let after = &text[word.end..text.floor_char_boundary(word.end + REACH)];
+        // Nothing beyond a marker counts, or each pass would find the next word closer to a cue.
+        let marker = MARKER_END.find_iter(before.as_bytes()).last();
+        let before = &before[marker.map_or(0, |marker| marker.end())..];
+        let mut after = after.split(MARKER_START).next().unwrap_or_default().lines();
         let left = before.rsplit('\n').next().unwrap_or_default();
         let [right, below] = [after.next(), after.next()].map(Option::unwrap_or_default);
         Self { before, left, right, below }

@@ -21,9 +21,8 @@ const HEX_KEY: usize = 32;
 
 // These match the end of what comes before the word.
 /// The first half of a login, as in `ada@a.example / …`.
-static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-    compile(r#"(?:@[\w.-]+|\b(?i:admin\w*|root))["'`]?(?: / |:(?:\{PLAIN\})?)["'`]?$"#)
-});
+static LOGIN: LazyLock<Regex> =
+    LazyLock::new(|| compile(r#"(?:@[\w.-]+|\b(?i:admin\w*|root))["'`]?(?: / |:)["'`]?$"#));
 static CONSTRUCTOR: LazyLock<Regex> = LazyLock::new(|| {
     compile(r#"(?:= |new |with |await )(?:\w+\.)?[A-Z]\w+\((?:["'][^"']*["'], *)?["']$"#)
 });
@@ -46,6 +45,7 @@ pub fn is_announced(text: &str, start: usize) -> bool {
     let before = &text[text.ceil_char_boundary(start.saturating_sub(REACH))..start];
     let label = before.trim_end_matches([' ', '=', ':', '"']);
     let gap = &before[label.len()..];
+    // As in `"v2:…"`.
     let is_version = gap == ":" && matches!(label.as_bytes(), [.., b'"', b'v', b'0'..=b'9']);
     let name = &label[label.trim_end_matches(|last: char| last.is_ascii_alphanumeric()).len()..];
     let said = Said::by(name, false);
@@ -68,7 +68,6 @@ impl Candidate<'_> {
         let (length, is_argument) = (self.word.len(), self.place == Place::Argument);
         match self.shape {
             Shape::Decorated | Shape::Memorable => 1,
-            Shape::Numbered if is_argument => 1,
             Shape::Numbered if self.around.is_quoted() => 2,
             Shape::Random if length >= 12 && is_argument => 1,
             Shape::Random if length >= 20 && self.place != Place::Alone => 1,
@@ -86,6 +85,7 @@ impl Candidate<'_> {
             return true;
         }
         let has_capital = self.word.contains(char::is_uppercase);
+        // `-p gpu-h100` and `get-credentials prod-1` name a partition and a cluster.
         let is_direct = match self.said(left).last_weight {
             HEAVIEST => has_capital || !(left.ends_with("-p ") || left.ends_with("credentials ")),
             weight => has_capital && weight == 2,
@@ -109,16 +109,23 @@ impl Candidate<'_> {
     }
 
     fn weight_of_name(&self, name: &str) -> u8 {
+        // Every record has a `user` or a `session` somewhere.
+        let beyond =
+            |above| Some(self.weight_of_lines(above)).filter(|&weight| weight >= 2).unwrap_or(0);
         if is_neutral(name) {
-            return self.weight_of_lines(3);
+            return beyond(3);
         }
         let said = self.said(name);
-        if said.is_labelled || said.is_public || name.contains("checksum") || NAMES.spares(name) {
+        let is_labelled = said.is_labelled || (said.is_owned && said.weight < HEAVIEST);
+        if is_labelled || said.is_public || name.contains("checksum") || NAMES.spares(name) {
             return 0;
         }
         match (said.weight, self.shape) {
-            (0, Shape::Decorated | Shape::Memorable) => self.weight_of_lines(2),
-            (0, Shape::Random) if name.starts_with("x-") || name.starts_with("X-") => {
+            (0, Shape::Decorated) => self.weight_of_lines(2),
+            (0, Shape::Memorable) => beyond(2),
+            (0, Shape::Random) | (1, Shape::Id)
+                if name.starts_with("x-") || name.starts_with("X-") =>
+            {
                 self.weight_of_lines(0)
             }
             (0, Shape::Random | Shape::Id) => {
@@ -127,7 +134,7 @@ impl Candidate<'_> {
                 heading.map_or(0, |heading| self.said(&before[heading.range()]).weight)
             }
             (0, _) => self.weight_of_lines(2).saturating_sub(1),
-            (1, Shape::Id) => self.weight_of_lines(0),
+            (1, Shape::Id) => 1,
             (1, _) => self.weight_of_lines(3),
             (2, _) if self.said(self.around.left).is_public => 0,
             // Nearly every key that no rule spares is a secret, but a bare `key` is often a map's.
@@ -143,9 +150,7 @@ impl Candidate<'_> {
             return HEAVIEST;
         }
         let line = self.said(left);
-        let may_be_named =
-            if is_argument { KEYED.is_match(left.as_bytes()) } else { !left.contains("echo -n") };
-        if line.is_public || (line.is_labelled && may_be_named && self.shape != Shape::Decorated) {
+        if self.is_said_to_be_harmless(line) {
             return 0;
         }
         let before = match self.shape {
@@ -157,6 +162,8 @@ impl Candidate<'_> {
             Shape::Random if self.around.ends_line() && line.weight == 0 => {
                 self.weight_of_lines(1).saturating_sub(1)
             }
+            // Another argument may be the public half.
+            _ if line.is_public => self.said(left.split('(').next().unwrap_or(left)).weight,
             _ => line.weight,
         };
         let after = self.said(&right[..right.floor_char_boundary(CLOSE)]);
@@ -171,6 +178,20 @@ impl Candidate<'_> {
             && self.word.len() >= 20
             && CONSTRUCTOR.is_match(left.as_bytes());
         (before + u8::from(is_direct)).max(after).max(u8::from(builds_client))
+    }
+
+    fn is_said_to_be_harmless(&self, line: Said) -> bool {
+        let left = self.around.left;
+        let follows_its_name = match self.place {
+            Place::Argument => KEYED.is_match(left.as_bytes()),
+            _ => !left.contains("echo -n"),
+        };
+        let is_given =
+            left.trim_end_matches(['"', '\'', '`']).ends_with(": ") || left.contains(" is ");
+        let is_labelled = line.is_labelled || (line.is_owned && !(is_given && line.weight >= 2));
+        (line.is_public && (follows_its_name || !left.contains(',')))
+            || (is_labelled && follows_its_name && self.shape != Shape::Decorated)
+            || (line.is_mention && matches!(self.shape, Shape::Plain | Shape::Numbered | Shape::Id))
     }
 
     fn weight_of_lines(&self, above: usize) -> u8 {

@@ -1,6 +1,6 @@
 //! Splits text into the words that cues are made of: at punctuation and in camel case.
 
-use crate::{builtin::bytes::is_encoded_data, finding::MARKER_START};
+use crate::builtin::bytes::is_encoded_data;
 
 /// No cue is longer, so a word is cut there.
 const LONGEST: usize = 31;
@@ -28,7 +28,7 @@ pub fn for_each(text: &str, mut each: impl FnMut(&[u8], &[u8])) {
         let run =
             &rest[..(0..rest.len()).find(|&at| is_separator(&rest[at..])).unwrap_or(rest.len())];
         if run.is_empty() {
-            at += skipped(rest);
+            at += if rest[0].is_ascii() { 1 } else { 3 };
         } else if run.len() >= 12 && is_encoded_data(run) {
             // It spells short words by chance.
             add(b"data", false);
@@ -48,16 +48,5 @@ fn is_separator(text: &[u8]) -> bool {
     match text {
         [0xe2, ..] | [0xe3, 0x80, ..] | [0xef, 0xbc, ..] => true,
         _ => text[0].is_ascii() && !text[0].is_ascii_alphanumeric(),
-    }
-}
-
-/// The length of a separator. A marker is one too, or each secret would draw in its neighbour.
-fn skipped(text: &[u8]) -> usize {
-    match text[0] {
-        b'[' if text.starts_with(MARKER_START.as_bytes()) => {
-            text.iter().position(|&byte| byte == b']').unwrap_or(text.len())
-        }
-        0x80.. => 3,
-        _ => 1,
     }
 }

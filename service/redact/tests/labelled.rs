@@ -99,7 +99,7 @@ fn score(set: &str, prints_failures: bool) -> [Tally; 2] {
 fn report(name: &str, [secrets, look_alikes]: [Tally; 2]) -> (f64, f64) {
     let (caught, damaged) = (100.0 - secrets.percent_wrong(), look_alikes.percent_wrong());
     println!(
-        "{name}: {} secrets, {caught:.1}% caught; {} look-alikes, {damaged:.1}% damaged",
+        "{name}: {} secrets, {caught:.1}% caught; {} look-alikes, {damaged:.2}% damaged",
         secrets.draws / DRAWS,
         look_alikes.draws / DRAWS,
     );
@@ -108,8 +108,15 @@ fn report(name: &str, [secrets, look_alikes]: [Tally; 2]) -> (f64, f64) {
 
 #[test]
 fn labelled_secrets_are_caught_and_look_alikes_left_alone() {
-    let tuned = score("tuned", true);
-    let (caught, damaged) = report("tuned", tuned);
+    // Whoever sees the held-out failures will fit the rules to them.
+    let (tuned, held_out) = (score("tuned", true), score("held_out", false));
+    report("tuned", tuned);
+    report("held out", held_out);
+    let both = [0, 1].map(|at| Tally {
+        draws: tuned[at].draws + held_out[at].draws,
+        wrong: tuned[at].wrong + held_out[at].wrong,
+    });
+    let (caught, damaged) = report("all", both);
     assert!(caught >= 98.0 && damaged < 1.0);
 }
 

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use memchr::memchr;
+use memchr::{memchr, memchr_iter};
 use wide::{i8x32, u8x32};
 
 use crate::builtin::{bytes::count, shape::SHORTEST};
@@ -21,8 +21,11 @@ pub fn chunks(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
             .rposition(|&byte| ends_chunk(byte))
             .map_or(read, |at| read + at + 1);
         read = find(text, odd + 1, |[byte, ..]| {
-            let is = |wanted: u8| byte.simd_eq(i8x32::splat(wanted as i8));
-            (is_from(byte, 0) & !is_from(byte, b'!')) | is(b'"') | is(b'\'') | is(b'`') | is(b'\\')
+            within(byte, 0, b' ')
+                | is(byte, b'"')
+                | is(byte, b'\'')
+                | is(byte, b'`')
+                | is(byte, b'\\')
         })
         .unwrap_or(text.len());
         Some(start..read)
@@ -39,10 +42,10 @@ fn ends_chunk(byte: u8) -> bool {
 /// are closer than in camel case.
 pub fn next_oddity(text: &[u8], from: usize) -> Option<usize> {
     find(text, from, |[a, b, c]| {
-        let is_digit = |bytes| is_from(bytes, b'0') & !is_from(bytes, b':');
+        let is_digit = |bytes| within(bytes, b'0', b'9');
         let numbered = is_digit(b) | (is_from(b, b'!') & is_digit(c));
         let changes_case = is_from(b, b'A') & (is_from(a, b'a') ^ is_from(b, b'a'));
-        is_from(a, b'A') & (numbered | (changes_case & is_from(c, b'A') & !is_from(c, b'[')))
+        is_from(a, b'A') & (numbered | (changes_case & within(c, b'A', b'Z')))
     })
 }
 
@@ -50,6 +53,16 @@ pub fn next_oddity(text: &[u8], from: usize) -> Option<usize> {
 #[inline(always)]
 fn is_from(bytes: i8x32, first: u8) -> i8x32 {
     bytes.simd_gt(i8x32::splat(first as i8 - 1))
+}
+
+#[inline(always)]
+fn within(bytes: i8x32, first: u8, last: u8) -> i8x32 {
+    is_from(bytes, first) & !is_from(bytes, last + 1)
+}
+
+#[inline(always)]
+fn is(bytes: i8x32, wanted: u8) -> i8x32 {
+    bytes.simd_eq(i8x32::splat(wanted as i8))
 }
 
 /// The first place from `start` on that passes `test`, which sees the three bytes there for a
@@ -79,7 +92,9 @@ pub fn words(chunk: &[u8], mut each: impl FnMut(Range<usize>)) {
     let colon = memchr(b':', chunk).unwrap_or(chunk.len());
     let is_url = chunk[colon..].array_windows().any(|three| three == b"://");
     let mut start = if is_url { memchr(b'=', chunk).unwrap_or(chunk.len()) } else { 0 };
-    let mut is_code = None;
+    if !is_url && has_syntax(chunk) {
+        return;
+    }
     while start < chunk.len() {
         let rest = &chunk[start..];
         let length = word_length(rest, is_url);
@@ -89,7 +104,6 @@ pub fn words(chunk: &[u8], mut each: impl FnMut(Range<usize>)) {
             && (!is_url || chunk[..start].ends_with(b"="))
             && count(word, u8::is_ascii_alphabetic) >= 3
             && next_oddity(word, 0).is_some()
-            && (is_url || !*is_code.get_or_insert_with(|| has_syntax(chunk)))
         {
             each(start + glued_prefix(word)..start + word.len());
         }
@@ -102,23 +116,24 @@ pub fn words(chunk: &[u8], mut each: impl FnMut(Range<usize>)) {
 /// that put no space between words.
 pub fn word_length(text: &[u8], in_url: bool) -> usize {
     let separator = find(text, 0, |[byte, next, _]| {
-        let is = |bytes: i8x32, wanted: u8| bytes.simd_eq(i8x32::splat(wanted as i8));
-        let within = |first, last: u8| is_from(byte, first) & !is_from(byte, last + 1);
-        let brackets = within(b'(', b')') | is(byte, b'[') | is(byte, b']') | within(b'{', b'}');
+        let brackets =
+            within(byte, b'(', b')') | is(byte, b'[') | is(byte, b']') | within(byte, b'{', b'}');
         let guillemets = is(byte, 0xc2) & (is(next, 0xab) | is(next, 0xbb));
         let others = is(byte, b',') | is(byte, if in_url { b'&' } else { b',' });
-        within(b':', b'?') | brackets | others | guillemets | within(0xe0, 0xfe)
+        within(byte, b':', b'?') | brackets | others | guillemets | within(byte, 0xe0, 0xfe)
     });
     separator.unwrap_or(text.len())
 }
 
 /// Whether `chunk` has a call, an index, a path of names or a list.
 fn has_syntax(chunk: &[u8]) -> bool {
-    let is_syntax = |&[before, byte]: &[u8; 2]| match byte {
-        b'(' | b'[' => before.is_ascii_alphanumeric() || matches!(before, b'_' | b'!'),
-        _ => [before, byte] == *b"::",
-    };
-    chunk.array_windows().any(is_syntax) || count(chunk, |&byte| byte == b',') > 3
+    let syntax = find(chunk, 0, |[before, byte, _]| {
+        let is_letter = within(before, b'A', b'Z') | within(before, b'a', b'z');
+        let ends_name =
+            is_letter | within(before, b'0', b'9') | is(before, b'_') | is(before, b'!');
+        (ends_name & (is(byte, b'(') | is(byte, b'['))) | (is(before, b':') & is(byte, b':'))
+    });
+    syntax.is_some() || memchr_iter(b',', chunk).nth(3).is_some()
 }
 
 /// The length of a flag or a user's name that a password follows at once: `-pword`, `ada%word`.

@@ -12,6 +12,8 @@ mod words;
 
 use std::ops::Range;
 
+use memchr::memchr;
+
 use super::{
     Found,
     shape::{self, Shape},
@@ -40,8 +42,8 @@ pub fn find_in_chunk(text: &str, chunk: Range<usize>, found: Found<'_>) {
     let bytes = &text.as_bytes()[chunk.clone()];
     let closing = bytes.iter().rev().take_while(|byte| b".,;:)".contains(byte)).count();
     let whole = &bytes[..bytes.len() - closing];
-    if shape::is_generated(whole)
-        && !whole.contains(&b'_')
+    if memchr(b'_', whole).is_none()
+        && shape::is_generated(whole)
         && judge(chunk.start..chunk.end - closing, Shape::Scrambled)
     {
         return;

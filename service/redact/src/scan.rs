@@ -107,6 +107,7 @@ impl<'r> Scanner<'r> {
         let mut outer_keys = Vec::new();
         // What names a `value`, as in `{"name": "DB_PASSWORD", "type": "text", "value": ...}`.
         let mut previous = "";
+        let mut clean = "";
         // From the first to the last of the strings that have come in a row, and their number.
         let (mut row, mut items) = (0..0, 0);
         for token in Tokens::new(text, 0) {
@@ -124,9 +125,7 @@ impl<'r> Scanner<'r> {
                         previous = raw;
                     }
                     if escaped {
-                        self.decoded(raw, at + span.start, |scanner, value, at| {
-                            scanner.value(&key, value, at);
-                        });
+                        self.escaped_value(&key, raw, at + span.start, &mut clean);
                     } else if !self.is_quiet(&key, raw) {
                         self.value(&key, raw, at + span.start);
                     }
@@ -184,6 +183,20 @@ impl<'r> Scanner<'r> {
             && key.sensitive.is_none()
             && !self.rules.has_custom()
             && !builtin::value_may_matter(value)
+    }
+
+    /// Agents store a tool's output twice in one record. `clean` is the longest text so far that
+    /// has no secret, which need not be read again.
+    fn escaped_value<'t>(&mut self, key: &Key<'_>, raw: &'t str, at: usize, clean: &mut &'t str) {
+        if raw == *clean && key.sensitive.is_none() && self.rules.fields.is_empty() {
+            return;
+        }
+        let found_before = self.findings.len();
+        self.decoded(raw, at, |scanner, value, at| scanner.value(key, value, at));
+        // With a space, it was not passed over as opaque.
+        if self.findings.len() == found_before && raw.len() > clean.len() && raw.contains(' ') {
+            *clean = raw;
+        }
     }
 
     fn value(&mut self, key: &Key<'_>, value: &str, at: usize) {

@@ -48,6 +48,12 @@ fn array_items_inherit_their_key_and_nested_objects_do_not() {
 }
 
 #[test]
+fn text_that_a_record_repeats_is_redacted_in_each_place_by_its_own_key() {
+    check(r#"{"a":"x\n PWD=«hunter2»","b":"x\n PWD=«hunter2»"}"#, &["PASSWORD"; 2]);
+    check(r#"{"a":"blue \"horse\"","password":"«blue \"horse\"»"}"#, &["SENSITIVE_FIELD"]);
+}
+
+#[test]
 fn escapes_hide_neither_a_secret_nor_its_key() {
     check(r#"{"t":"a\n«\u0067hp\u005f‹a36›»\tb"}"#, &["GITHUB_TOKEN"]);
     check(r#"{"pass\u0077ord":"«hun\"ter\\2»"}"#, &["SENSITIVE_FIELD"]);

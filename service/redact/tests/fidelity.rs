@@ -159,6 +159,8 @@ fn redaction_does_not_creep_along_a_line_from_one_marker_to_the_next() {
         let markers = standard().text(&line).matches("[REDACTED:").count();
         assert!(markers <= 16, "{markers} markers after {cue}");
     }
+    let backwards = format!("deploy login as root {}Tr0ub4dor&3", "E0Mgm-bot ".repeat(12));
+    assert!(check(&standard(), backwards.as_bytes()));
 }
 
 #[test]

@@ -76,7 +76,7 @@ impl<'t> Surroundings<'t> {
         // Nothing beyond a marker counts, or each pass would find the next word closer to a cue.
         let marker = MARKER_END.find_iter(before.as_bytes()).last();
         let before = &before[marker.map_or(0, |marker| marker.end())..];
-        let mut after = after.split(MARKER_START).next().unwrap_or_default().lines();
+        let mut after = after.split_inclusive(MARKER_START).next().unwrap_or_default().lines();
         let left = before.rsplit('\n').next().unwrap_or_default();
         let [right, below] = [after.next(), after.next()].map(Option::unwrap_or_default);
         Self { before, left, right, below }

@@ -123,7 +123,6 @@ impl Rpc {
     async fn capture_and_start_sending(&self, session: &Session) -> anyhow::Result<Option<Sent>> {
         let (service, key) = (&*self.0, session.key);
         let before = sent_since(service, key, Sent::default())?;
-
         let (mut capturing, mut has_started) =
             (service.capture.catch_up(Scope::Session(key)), false);
         while tokio::time::timeout(SEND_EVERY, capturing.finished()).await.is_err() {

@@ -41,7 +41,7 @@ const PUNCTUATION_BITS: f32 = 4.0;
 /// Few words of a name have only one or two letters.
 const SHORT_WORD_BITS: f32 = 1.5;
 
-/// True of 19 in 20 random texts of 12 characters, of nearly all longer ones, and of 1 name in 300.
+/// True of 19 in 20 random texts of 12 characters, of nearly all longer ones, and of 1 name in 180.
 pub fn is_random(text: &[u8]) -> bool {
     bits(text) >= (text.len() as f32 / 3.0).clamp(4.0, 24.0)
 }
@@ -52,7 +52,7 @@ pub fn is_random_token(text: &[u8]) -> bool {
 
 /// The evidence of the most random stretch of `text`.
 pub fn bits(text: &[u8]) -> f32 {
-    /// More would not change any answer.
+    /// A token shows itself well within this many bytes.
     const ENOUGH: usize = 80;
     let text = &text[..text.len().min(ENOUGH)];
     let mixed_case =

@@ -136,23 +136,22 @@ pub fn is_generated(text: &[u8]) -> bool {
     /// From this length on, a word may be chance, and the lack of capitals too.
     const LONG: usize = 32;
     let is_mark = |byte: &&u8| !is_base64(**byte) && !matches!(byte, b'=' | b'.' | b',' | b':');
-    let is_name_like = || !text.iter().any(u8::is_ascii_uppercase) || has_word(text);
-    if !(10..=LONGEST).contains(&text.len())
-        || !text.iter().any(|byte| is_mark(&byte))
-        || (text.len() < LONG && is_name_like())
-    {
+    if !(10..=LONGEST).contains(&text.len()) || !text.iter().any(|byte| is_mark(&byte)) {
         return false;
     }
     let marks = text.iter().filter(is_mark).fold(0_u128, |marks, byte| marks | 1 << (byte & 0x7f));
-    let rest = Vec::from_iter(text.iter().copied().filter(u8::is_ascii_alphanumeric));
-    let bits = || randomness::bits(&rest) + BITS_FOR_EACH_MARK * marks.count_ones() as f32;
     let rarer_case = count(text, u8::is_ascii_lowercase).min(count(text, u8::is_ascii_uppercase));
-    let is_jumble = rarer_case * 12 >= text.len() && !has_word(text);
-    let is_long_jumble = text.len() >= LONG && marks.count_ones() >= 4 && !text.contains(&b'{');
+    let needed = if rarer_case * 12 >= text.len() && !has_word(text) {
+        2.0 + text.len() as f32 / 3.0
+    } else if text.len() >= LONG && marks.count_ones() >= 4 && !text.contains(&b'{') {
+        text.len() as f32 * 0.6
+    } else {
+        return false;
+    };
+    let rest = Vec::from_iter(text.iter().copied().filter(u8::is_ascii_alphanumeric));
     rest.len() >= 8
-        && (is_jumble || (is_long_jumble && bits() >= text.len() as f32 * 0.6))
         && text.iter().all(|byte| byte.is_ascii_graphic() && *byte != b'\\')
-        && bits() >= 2.0 + text.len() as f32 / 3.0
+        && randomness::bits(&rest) + BITS_FOR_EACH_MARK * marks.count_ones() as f32 >= needed
         && !CLOSING_TAG.is_match(text)
 }
 

@@ -84,6 +84,9 @@ impl Candidate<'_> {
         if self.shape.is_chosen() && !is_setting && self.around.is_variable() {
             return true;
         }
+        if self.shape != Shape::Plain {
+            return false;
+        }
         let has_capital = self.word.contains(char::is_uppercase);
         // `-p gpu-h100` and `get-credentials prod-1` name a partition and a cluster.
         let is_direct = match self.said(left).last_weight {
@@ -93,8 +96,7 @@ impl Candidate<'_> {
         let is_last = self.around.ends_line() || self.place == Place::Argument;
         let is_joined = !has_capital && self.word.contains(['-', '_']);
         let may_be_value = is_last && self.place != Place::Alone && !is_joined;
-        self.shape == Shape::Plain
-            && !(is_direct || may_be_value || LOGIN.is_match(left.as_bytes()))
+        !(is_direct || may_be_value || LOGIN.is_match(left.as_bytes()))
     }
 
     fn weight(&self) -> u8 {
